@@ -1,0 +1,1 @@
+"""Cron, agent hooks and the MCP server."""

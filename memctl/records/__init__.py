@@ -1,0 +1,1 @@
+"""Messages, entries, events, their ids, and the fold that turns events into state. No I/O."""

@@ -1,0 +1,48 @@
+"""A fact, as the events have left it."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from memctl.records.shapes import Actor, Evidence
+
+MEMORY, USER, SOUL = "memory/MEMORY.md", "USER.md", "SOUL.md"
+DOCUMENTS = (SOUL, USER, MEMORY)
+DEFAULT_IMPORTANCE = 5
+
+Status = Literal["live", "evicted", "superseded", "retracted"]
+
+
+@dataclass
+class Fact:
+    id: str
+    file: str
+    text: str
+    said: str  # When it was last said.
+    active: str  # When it was last said, used or matched by a query.
+    by: Actor = "user"
+    change: str = ""
+    section: str = ""
+    kind: str = "fact"
+    importance: int = DEFAULT_IMPORTANCE
+    tags: list[str] = field(default_factory=list)
+    project: str | None = None
+    evidence: list[Evidence] = field(default_factory=list)
+    entry: str | None = None
+    body: str | None = None  # Only a skill has one.
+    status: Status = "live"
+    spans: list[tuple[str, str | None]] = field(default_factory=list)  # From when until when it held.
+    successor: str | None = None
+    pinned: bool = False
+    protected: bool = False  # Written by hand, or found by `init`.
+    provisional: bool = False  # Kept by a rule, until a model has dreamed its entry.
+    uses: int = 0
+    uses_while_evicted: int = 0
+    attention: float = 0.0
+
+    @property
+    def is_skill(self) -> bool:
+        return self.body is not None
+
+    @property
+    def ended(self) -> str | None:
+        return self.spans[-1][1] if self.spans else None

@@ -1,0 +1,194 @@
+"""All state is this one pure fold over the events."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from itertools import groupby, permutations
+
+from memctl.records.facts import DEFAULT_IMPORTANCE, Fact, Status
+from memctl.records.shapes import Event
+from memctl.records.times import instant
+
+_ATTENTION_STEP = 0.3
+# `used` with a whole pack's ids says little about which belong together, and pairs grow with the square.
+_MOST_COMPANIONS_AT_ONCE = 20
+
+
+@dataclass
+class State:
+    facts: dict[str, Fact] = field(default_factory=dict)
+    dreamed: set[str] = field(default_factory=set)
+    skimmed: set[str] = field(default_factory=set)  # Entries that a dream without a model has read.
+    failures: Counter[str] = field(default_factory=Counter)  # Runs in which an entry failed while others went in.
+    erased: dict[str, str] = field(default_factory=dict)  # Id to when it was forgotten.
+    holds: dict[str, Event] = field(default_factory=dict)  # By change: removals that wait for the user.
+    undone: set[str] = field(default_factory=set)
+    together: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    seq: int = 0
+
+    def lines(self, *statuses: Status) -> list[Fact]:
+        """The facts that are or were list items, which leaves out skills."""
+        return [fact for fact in self.facts.values() if fact.status in statuses and not fact.is_skill]
+
+
+def in_order(events: Iterable[Event]) -> list[Event]:
+    """The one order that every machine agrees on, with each event once and the erased ones left out."""
+    unique = {event["id"]: event for event in events if "op" in event}
+    return sorted(unique.values(), key=lambda event: (event.get("seq", 0), event["change"], event.get("n", 0)))
+
+
+def fold(events: Iterable[Event]) -> State:
+    state = State()
+    for _, group in groupby(in_order(events), key=lambda event: event["change"]):
+        change = list(group)
+        for event in change:
+            step(state, event)
+        _pair_up(state, [event["target"] for event in change if event.get("how") == "used"])
+    return state
+
+
+def step(state: State, event: Event) -> None:
+    """Apply one event. An unknown op, or one whose fact is unknown, changes nothing."""
+    state.seq = max(state.seq, event.get("seq", 0))
+    if on_state := _ON_STATE.get(event["op"]):
+        on_state(state, event)
+    elif (on_fact := _ON_FACT.get(event["op"])) and (fact := state.facts.get(event["target"])):
+        on_fact(fact, event)
+
+
+def _pair_up(state: State, used: list[str]) -> None:
+    for one, other in permutations(used[:_MOST_COMPANIONS_AT_ONCE], 2):
+        state.together[one][other] += 1
+
+
+def _add(state: State, event: Event) -> None:
+    target, said = event["target"], event.get("said", event["at"])
+    if target in state.erased and not event.get("again"):
+        return
+    state.erased.pop(target, None)
+    known = state.facts.get(target)
+    if known and known.status == "live":
+        known.said = max(known.said, said, key=instant)
+        known.protected |= event.get("protected", False)
+        known.provisional &= event.get("provisional", False)
+        known.importance = event.get("importance", known.importance)
+        known.tags = list(dict.fromkeys(known.tags + event.get("tags", [])))
+        return
+    # Another machine's dream may add what this one has since deleted or corrected.
+    if known and known.ended and event.get("evidence") and instant(said) < instant(known.ended):
+        return
+    earlier = [span for span in known.spans if span[1]] if known else []
+    state.facts[target] = Fact(
+        id=target,
+        file=event["file"],
+        text=event["text"],
+        said=said,
+        active=said,
+        by=event["by"],
+        change=event["change"],
+        section=event.get("section", ""),
+        kind=event.get("kind", "fact"),
+        importance=event.get("importance", DEFAULT_IMPORTANCE),
+        tags=event.get("tags", []),
+        project=event.get("project"),
+        evidence=event.get("evidence", []),
+        entry=event.get("entry"),
+        body=event.get("body"),
+        spans=[*earlier, (said, None)],
+        protected=event.get("protected", False),
+        provisional=event.get("provisional", False),
+    )
+
+
+def _end(fact: Fact, status: Status, at: str) -> None:
+    fact.status, fact.pinned = status, False
+    fact.spans[-1] = (fact.spans[-1][0], at)
+
+
+def _supersede(fact: Fact, event: Event) -> None:
+    if fact.status in ("live", "evicted"):
+        _end(fact, "superseded", event.get("said", event["at"]))
+        fact.successor = event.get("successor")
+
+
+def _retract(fact: Fact, event: Event) -> None:
+    _end(fact, "retracted", event["at"])
+
+
+def _evict(fact: Fact, event: Event) -> None:
+    # A pin or a hand-written copy may have come from another machine since.
+    if fact.status == "live" and not fact.pinned and not fact.protected:
+        fact.status, fact.uses_while_evicted = "evicted", 0
+
+
+def _restore(fact: Fact, event: Event) -> None:
+    # Only the user brings back what the user deleted.
+    if fact.status != "retracted" or event["by"] == "user":
+        fact.status, fact.successor, fact.active = "live", None, event["at"]
+        fact.spans[-1] = (fact.spans[-1][0], None)
+
+
+def _pin(fact: Fact, event: Event) -> None:
+    fact.pinned = event["op"] == "pin" and fact.status == "live"
+
+
+def _use(fact: Fact, event: Event) -> None:
+    """`how` is "used", "shown", "said" (again) or "matched" (by a query, which only resets idle time)."""
+    when, how = event.get("said", event["at"]), event.get("how")
+    fact.active = max(fact.active, when, key=instant)
+    if how == "matched":
+        return
+    fact.uses += 1
+    fact.uses_while_evicted += fact.status == "evicted"
+    if how == "used":
+        fact.attention += _ATTENTION_STEP * (1 - fact.attention)
+    if how == "said":
+        fact.said = max(fact.said, when, key=instant)
+        if event.get("project") != fact.project:
+            fact.project = None
+
+
+def _erase(state: State, event: Event) -> None:
+    for erased in event.get("ids", []):
+        state.erased[erased] = event["at"]
+        state.facts.pop(erased, None)
+
+
+def _hold(state: State, event: Event) -> None:
+    state.holds[event["change"]] = event
+
+
+def _release(state: State, event: Event) -> None:
+    state.holds.pop(event["target"], None)
+
+
+def _undo(state: State, event: Event) -> None:
+    _release(state, event)
+    state.undone.add(event["target"])
+
+
+def _retry(state: State, event: Event) -> None:
+    for entry in event.get("ids", []):
+        state.failures.pop(entry, None)
+
+
+_ON_STATE: dict[str, Callable[[State, Event], None]] = {
+    "add": _add,
+    "dreamed": lambda state, event: state.dreamed.update(event.get("ids", [])),
+    "skimmed": lambda state, event: state.skimmed.update(event.get("ids", [])),
+    "fail": lambda state, event: state.failures.update(event.get("ids", [])),
+    "retry": _retry,
+    "erase": _erase,
+    "hold": _hold,
+    "accept": _release,
+    "undo": _undo,
+}
+_ON_FACT: dict[str, Callable[[Fact, Event], None]] = {
+    "supersede": _supersede,
+    "retract": _retract,
+    "evict": _evict,
+    "restore": _restore,
+    "pin": _pin,
+    "unpin": _pin,
+    "use": _use,
+}

@@ -1,0 +1,93 @@
+"""The three kinds of record. They stay plain dictionaries, so keys from a newer release survive."""
+
+from typing import Literal, NotRequired, TypedDict
+
+Role = Literal["user", "assistant", "tool", "system"]
+Method = Literal["model", "extract", "raw", "digest", "foreign"]
+Actor = Literal["user", "agent", "model", "foreign"]
+
+
+class Media(TypedDict):
+    """A description that stands in for an attachment."""
+
+    kind: Literal["image", "audio", "video", "data"]
+    caption: NotRequired[str]
+    width: NotRequired[int]
+    height: NotRequired[int]
+    seconds: NotRequired[float]
+    transcript: NotRequired[str]
+    scenes: NotRequired[int]
+
+
+class Message(TypedDict):
+    id: str
+    conversation: str
+    at: str
+    role: Role
+    text: str
+    source: str
+    name: NotRequired[str]
+    media: NotRequired[list[Media]]
+    project: NotRequired[str]
+    undated: NotRequired[bool]  # The source gave no time, so `at` is when its file was saved.
+
+
+class Evidence(TypedDict):
+    id: str  # A message or a foreign entry.
+    quote: str
+
+
+class Claim(TypedDict):
+    """A fact as extracted, with evidence that code has checked."""
+
+    text: str
+    kind: str
+    importance: int
+    evidence: list[Evidence]
+
+
+class Entry(TypedDict):
+    id: str
+    at: str
+    content: str  # Empty when the sources held nothing to keep.
+    method: Method
+    sources: list[str]
+    facts: NotRequired[list[Claim]]
+    project: NotRequired[str]
+    period: NotRequired[str]  # The week or month of a digest. A pack's summary is a digest with none.
+
+
+class Event(TypedDict, total=False):
+    # On every event. `seq` counts changes and `n` the events in one: they order the fold, whatever the clock does.
+    id: str
+    at: str
+    change: str
+    seq: int
+    n: int
+    op: str
+    target: str
+    by: Actor
+    # add
+    file: str
+    section: str
+    text: str
+    kind: str
+    importance: int
+    tags: list[str]
+    project: str
+    said: str
+    evidence: list[Evidence]
+    entry: str
+    body: str  # A skill's whole file.
+    protected: bool
+    provisional: bool
+    again: bool  # Added knowing that it had been forgotten.
+    # The other ops.
+    successor: str
+    ids: list[str]
+    how: str
+    reason: str
+    job: str
+    summary: str
+    held: list["Event"]
+    purged: list[str]

@@ -1,0 +1,1 @@
+"""The files, git, the settings, and the transaction that is their only writer."""

@@ -1,0 +1,106 @@
+"""Where a workspace is, and where things are in it."""
+
+import os
+import shlex
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from memctl.errors import MemctlError
+from memctl.records.facts import DOCUMENTS
+from memctl.workspace.settings import Settings, load_settings
+
+SETTINGS = "memctl.toml"
+HISTORY = "memory/history.jsonl"
+CURSOR = "memory/.cursor"
+DREAM_CURSOR = "memory/.dream_cursor"
+TRANSCRIPTS = "memory/transcripts"
+ARCHIVE = "memory/archive"
+LEDGER = "memory/ledger"
+SET_ASIDE = "memory/set-aside"
+SKILLS = "skills"
+INBOX = "inbox"
+LOCAL = ".memctl"
+
+Location = str | os.PathLike[str] | None
+
+
+def locate(given: Location = None) -> Path:
+    """The folder given, else MEMCTL_WORKSPACE, else the nearest parent with a memctl.toml, else the data folder."""
+    if chosen := given or os.environ.get("MEMCTL_WORKSPACE"):
+        return Path(chosen).expanduser().resolve()
+    here = Path.cwd()
+    if nearest := next((folder for folder in (here, *here.parents) if (folder / SETTINGS).is_file()), None):
+        return nearest
+    from platformdirs import user_data_path
+
+    return user_data_path("memctl", appauthor=False).resolve()
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+    settings: Settings
+
+    @classmethod
+    def open(cls, given: Location = None) -> "Workspace":
+        root = locate(given)
+        if not (root / SETTINGS).is_file():
+            raise MemctlError(
+                f"{root} is not a memctl workspace.", fix=f"Create one: memctl -w {shlex.quote(str(root))} init"
+            )
+        return cls(root, load_settings(cls(root, Settings()).path(SETTINGS)))
+
+    def path(self, name: str) -> Path:
+        """The real file for a name inside the workspace. All reads and writes come through here, so none can leave it."""
+        relative = PurePosixPath(name)
+        if relative.is_absolute() or "\\" in name or any(part.lower() in ("..", ".git") for part in relative.parts):
+            raise MemctlError(f"{name!r} is not a path inside the workspace.", fix="Remove whatever names it.")
+        real = Path(os.path.realpath(self.root / name))
+        if real == self.root / name:
+            return real
+        from memctl.workspace.git import Repository
+
+        if (name in DOCUMENTS or name.startswith(SKILLS)) and Repository(self.root).may_follow(name, real):
+            return real
+        raise MemctlError(
+            f"{self.root / name} leads through a link to {real}, and a cloned workspace must not reach other files.",
+            fix="Replace the link with the file itself. If it is your own link to a Markdown file, allow it: "
+            + shlex.join(["git", "-C", str(self.root), "config", "--add", "memctl.follow", str(real)]),
+        )
+
+    def local(self, name: str) -> Path:
+        """A file in the disposable folder that git does not track."""
+        return self.path(f"{LOCAL}/{name}")
+
+    def read(self, name: str) -> bytes:
+        """A file's bytes; none if it is missing."""
+        try:
+            return self.path(name).read_bytes()
+        except FileNotFoundError:
+            return b""
+
+    def files(self, folder: str, suffix: str = ".jsonl") -> list[str]:
+        """The names of the files below a folder, sorted."""
+        self.path(folder)
+        skip = len(str(self.root)) + 1
+        return sorted(
+            f"{parent[skip:].replace(os.sep, '/')}/{name}"
+            for parent, _, names in os.walk(self.root / folder)
+            for name in names
+            if name.endswith(suffix)
+        )
+
+    def head(self) -> str:
+        """The commit that git is at, read without running git; empty when there is none."""
+        git = self.root / ".git"
+        try:
+            head = (git / "HEAD").read_text(encoding="utf-8").strip()
+            if not head.startswith("ref: "):
+                return head
+            ref = head.removeprefix("ref: ")
+            if (git / ref).is_file():
+                return (git / ref).read_text(encoding="utf-8").strip()
+            packed = (git / "packed-refs").read_text(encoding="utf-8").split("\n")
+        except OSError:
+            return ""
+        return next((line.split()[0] for line in packed if line.endswith(f" {ref}")), "")
