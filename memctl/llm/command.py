@@ -1,0 +1,130 @@
+"""The back end that runs another program: the prompt on its stdin, the answer on its stdout, and no shell."""
+
+import json
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import IO
+
+from memctl.errors import MemctlError
+from memctl.llm.backend import Reply, Request
+from memctl.llm.catalogue import UNKNOWN_WINDOW, Listing
+from memctl.llm.failures import ModelError, Outage, TooLong, sounds_like_overflow
+from memctl.llm.keys import missing_keys, safe_to_show
+from memctl.llm.presets import PRESETS, preset_for
+from memctl.workspace.settings import UserConfig
+
+# The agent may save our call as a chat; the importers drop any chat that holds this.
+MARKER = "[memctl internal call]"
+LONGEST_OUTPUT = 10_000_000
+
+
+class Command:
+    def __init__(self, config: UserConfig) -> None:
+        self._words = split_command(config.model_command)
+        self._preset = preset_for(self._words)
+        self._timeout = config.model_timeout or UserConfig.model_timeout
+        # The arguments stay out of the name, which is logged: one of them could be a key.
+        self.name = Path(self._words[0]).name
+        agent = PRESETS.get(Path(self.name).stem)
+        self.listing = Listing(config.context_window or (agent.window if agent else UNKNOWN_WINDOW))
+
+    def complete(self, request: Request) -> Reply:
+        with TemporaryDirectory(prefix="memctl-call-", ignore_cleanup_errors=True) as scratch:
+            folder = Path(scratch, "empty")
+            folder.mkdir()
+            arguments = self._preset.arguments_in(Path(scratch)) if self._preset else self._words[1:]
+            return Reply(self._run([find_program(self._words[0]), *arguments], folder, _prompt(request)))
+
+    def _run(self, command: list[str], folder: Path, prompt: str) -> str:
+        environment = {**os.environ, **missing_keys(), "MEMCTL_INTERNAL": "1", "PWD": str(folder)}
+        # Files, not pipes: a helper that the program leaves running would hold a pipe open.
+        with TemporaryFile() as stdin, TemporaryFile() as stdout, TemporaryFile() as stderr:
+            stdin.write(prompt.encode())
+            stdin.seek(0)
+            try:
+                process = subprocess.Popen(
+                    command,
+                    stdin=stdin,
+                    stdout=stdout,
+                    stderr=stderr,
+                    cwd=folder,
+                    env=environment,
+                    start_new_session=True,
+                )
+            except OSError as error:
+                raise Outage(f"{command[0]} cannot be run: {error.strerror}.", fix="Check that file.") from error
+            try:
+                code = self._wait(process, stdout, stderr)
+            finally:
+                _kill_group(process)
+            if code:
+                raise self._failure(code, _last_line(stderr) or _last_line(stdout))
+            return _text(stdout)
+
+    def _wait(self, process: "subprocess.Popen[bytes]", *outputs: IO[bytes]) -> int:
+        deadline = time.monotonic() + self._timeout
+        while (left := deadline - time.monotonic()) > 0:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(min(left, 0.1))
+            if any(os.fstat(output.fileno()).st_size > LONGEST_OUTPUT for output in outputs):
+                raise TooLong(f"{self.name} wrote more than {LONGEST_OUTPUT:,} bytes.")
+            if process.returncode is not None:
+                return process.returncode
+        raise Outage(
+            f"{self.name} did not answer in {self._timeout:g} seconds.",
+            fix="Check that it answers without asking anything, or raise MEMCTL_MODEL_TIMEOUT.",
+        )
+
+    def _failure(self, code: int, said: str) -> ModelError:
+        cause = f"{self.name} exited with code {code}" + (f": {safe_to_show(said)}" if said else ".")
+        if sounds_like_overflow(said):
+            return TooLong(cause)
+        return Outage(cause, fix="Run it by hand to see that it is logged in and knows its flags.")
+
+
+def split_command(command: str) -> list[str]:
+    fix = "Give a program and its arguments, such as: claude -p"
+    try:
+        words = shlex.split(command)
+    except ValueError as error:
+        raise MemctlError(f"The model command cannot be read: {str(error).lower()}.", fix=fix) from error
+    if not words:
+        raise MemctlError("The model command is empty.", fix=fix)
+    return words
+
+
+def find_program(name: str) -> str:
+    """Its absolute path, which still holds in the scratch folder."""
+    if found := shutil.which(os.path.expanduser(name)):  # noqa: PTH111 (Path would drop a leading "./")
+        return str(Path(found).absolute())
+    raise Outage(f"The model command `{name}` was not found.", fix="Install it, or give its full path.")
+
+
+def _prompt(request: Request) -> str:
+    shape = f"Reply with only a JSON object of this schema: {json.dumps(request.schema)}" if request.schema else ""
+    return "\n\n".join(filter(None, (MARKER, request.system, shape, request.user))) + "\n"
+
+
+def _kill_group(process: "subprocess.Popen[bytes]") -> None:
+    if hasattr(os, "killpg"):
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+    process.kill()
+    process.wait()
+
+
+def _text(output: IO[bytes]) -> str:
+    output.seek(0)
+    return output.read().decode(errors="replace")
+
+
+def _last_line(output: IO[bytes]) -> str:
+    """Where programs put the reason. More would show the prompt, which some of them echo."""
+    return " ".join(_text(output).strip().splitlines()[-1:])

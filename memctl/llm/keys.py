@@ -1,0 +1,47 @@
+"""API keys: from the environment, or for cron from a file that only the user can read."""
+
+import os
+import re
+import shlex
+from pathlib import Path
+
+from memctl.llm.failures import Outage
+from memctl.text import clean, shorten
+from memctl.workspace.settings import config_folder
+
+_SECRET_NAME = re.compile(r"KEY|TOKEN$|SECRET|PASSWORD")
+_SHORTEST_SECRET = 8
+
+
+def keys_path() -> Path:
+    return config_folder() / "keys.env"
+
+
+def stored_keys() -> dict[str, str]:
+    from dotenv import dotenv_values
+
+    path = keys_path()
+    if not path.exists():
+        return {}
+    if os.name == "posix" and path.stat().st_mode & 0o077:
+        raise Outage(f"{path} is open to other users.", fix=f"Close it: chmod 600 {shlex.quote(str(path))}")
+    try:
+        values = dotenv_values(path, interpolate=False, encoding="utf-8-sig")
+    except (OSError, UnicodeDecodeError) as error:
+        raise Outage(f"{path} cannot be read as UTF-8 text.", fix="Save it as lines of NAME=value.") from error
+    return {name: value for name, value in values.items() if value}
+
+
+def missing_keys() -> dict[str, str]:
+    """The stored keys that the environment does not set itself."""
+    return {name: value for name, value in stored_keys().items() if not os.environ.get(name)}
+
+
+def safe_to_show(message: str) -> str:
+    """A provider's or a program's words as one short line. They can echo a key, of any shape."""
+    from memctl.redaction import redact
+
+    for name, value in (*os.environ.items(), *stored_keys().items()):
+        if _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET:
+            message = message.replace(value, f"${name}")
+    return shorten(redact(clean(message)), 300)

@@ -1,0 +1,109 @@
+"""One model, whatever its back end: the room in its window, redaction, retries, and the reading of its replies."""
+
+from time import sleep
+from typing import Any
+
+from memctl.llm.backend import Backend, Reply, Request
+from memctl.llm.failures import BadReply, Busy, CapReached, TooLong
+from memctl.llm.replies import Shape, read_json, read_text
+from memctl.llm.spending import Call, Meter, Spent
+from memctl.text import clean
+from memctl.tokens import count_tokens
+
+REPLY_TOKENS = 4096
+MARGIN_TOKENS = 1024
+# A reasoning model's thoughts count against the limit on its reply.
+REASONING_TOKENS = 16_384
+RETRY_WAITS = (1.0, 3.0)
+LONGEST_WAIT = 60.0
+
+
+class Model:
+    """Safe to share between threads. One instance is one run, as far as the caps go."""
+
+    def __init__(self, backend: Backend, meter: Meter) -> None:
+        self.name = backend.name
+        self._backend = backend
+        self._meter = meter
+
+    @property
+    def window(self) -> int:
+        return self._backend.listing.window
+
+    @property
+    def room(self) -> int:
+        """The tokens of input, instructions included, that fit beside the reply and a margin."""
+        return self.window - self._reply_room - self._margin
+
+    @property
+    def spent(self) -> Spent:
+        return self._meter.spent
+
+    def price(self, tokens_in: int, tokens_out: int) -> float | None:
+        """In US dollars; None when the model's price is unknown."""
+        prices = self._backend.listing.prices
+        return prices and tokens_in * prices[0] + tokens_out * prices[1]
+
+    def ask_text(self, system: str, user: str) -> str:
+        return read_text(self._ask(system, user, None))
+
+    def ask_json(self, system: str, user: str, shape: type[Shape]) -> Shape:
+        return read_json(self._ask(system, user, shape.model_json_schema()), shape)
+
+    def check(self) -> None:
+        """Make one tiny call, and raise a ModelError unless it is answered."""
+        self.ask_text("This is a connection test.", "Reply with the single word OK.")
+
+    @property
+    def _reply_room(self) -> int:
+        return min(REPLY_TOKENS, self.window // 4)
+
+    @property
+    def _margin(self) -> int:
+        return min(MARGIN_TOKENS, self.window // 8)
+
+    def _ask(self, system: str, user: str, schema: dict[str, Any] | None) -> str:
+        reply = self._with_retries(self._request(system, user, schema))
+        if reply.ending == "cut":
+            raise TooLong(f"The reply of {self.name} was cut off.")
+        if reply.ending != "whole":
+            raise BadReply(f"{self.name} {'refused' if reply.ending == 'refused' else 'broke off its reply'}.")
+        return reply.text
+
+    def _request(self, system: str, user: str, schema: dict[str, Any] | None) -> Request:
+        from memctl.redaction import redact
+
+        system, user = redact(clean(system)), redact(clean(user))
+        tokens = count_tokens(system) + count_tokens(user)
+        if tokens > self.window - self._reply_room:
+            raise TooLong(f"A prompt of {tokens:,} tokens does not fit the {self.window:,} of {self.name}.")
+        listing, limit = self._backend.listing, self._reply_room
+        if listing.reasons:
+            limit = max(limit, min(REASONING_TOKENS, self.window - tokens - self._margin))
+        return Request(system, user, schema, tokens, min(limit, listing.longest_reply or limit))
+
+    def _with_retries(self, request: Request) -> Reply:
+        waits = list(RETRY_WAITS)
+        busy = None
+        while True:
+            try:
+                return self._attempt(request)
+            except CapReached as cap:
+                # A cap that stops a retry must not hide the outage.
+                raise busy or cap from None
+            except Busy as error:
+                busy = error
+                if not waits or (busy.retry_after or 0) > LONGEST_WAIT:
+                    raise
+                usual = waits.pop(0)
+                sleep(usual if busy.retry_after is None else busy.retry_after)
+
+    def _attempt(self, request: Request) -> Reply:
+        # A failed attempt keeps this estimate, because a provider may bill a prompt that it never answered.
+        call = Call(request.tokens, 0, self.price(request.tokens, 0))
+        with self._meter.charge(call):
+            reply = self._backend.complete(request)
+            call.tokens_in = reply.tokens_in or request.tokens
+            call.tokens_out = reply.tokens_out or count_tokens(reply.text)
+            call.cost = reply.cost or self.price(call.tokens_in, call.tokens_out)
+        return reply

@@ -1,0 +1,89 @@
+"""From what a model wrote to what it meant: plain text, or one JSON object."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from memctl.llm.failures import BadReply
+from memctl.text import clean
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+Shape = TypeVar("Shape", bound="BaseModel")
+
+_THINK = r"(?:think|thinking|thought|reasoning)"
+_THOUGHT = re.compile(
+    rf"<({_THINK})>.*?(?:</\1>|\Z)|<\|channel\|>analysis.*?(?:<\|end\|>|\Z)", re.DOTALL | re.IGNORECASE
+)
+# Some chat templates open the tag themselves, so the reply has only its end.
+_THOUGHT_END = re.compile(rf"</{_THINK}>", re.IGNORECASE)
+_TEMPLATE_TOKEN = re.compile(
+    r"(?:<\|(?:im_start|start|start_header_id|channel)\|>|<start_of_turn>)(?:assistant|model|final)"
+    r"|<[|｜][\w▁]{1,40}[|｜]>|</?s>|<(?:start_of_turn|end_of_turn|eos|bos)>|\[/?INST\]"
+)
+_REFUSAL = re.compile(
+    r"(?:(?:I['’]m|I am) sorry|Sorry|I apologi[sz]e)?[,. ]*(?:but )?I(?: can['’]?t| cannot| won['’]t|(?:['’]m| am) "
+    r"(?:not able|unable) to) (?:help|assist|comply|do that|fulfil|provide|summari[sz]e)",
+    re.IGNORECASE,
+)
+_OBJECT_START = re.compile(r'\{\s*"')
+# Not strict: models put real line breaks inside strings.
+_decoder = json.JSONDecoder(strict=False)
+
+
+def read_text(reply: str) -> str:
+    text = _scrubbed(_spoken(reply))
+    if not text:
+        raise BadReply("The model's reply was empty.")
+    if _REFUSAL.match(text):
+        raise BadReply("The model refused.")
+    return text
+
+
+def read_json(reply: str, shape: type[Shape]) -> Shape:
+    """The one object in the reply that has a key of the shape, bare, fenced or among prose."""
+    from pydantic import ValidationError
+
+    try:
+        found = [value for value in _objects(reply) if value.keys() & shape.model_fields.keys()]
+        if not found:
+            raise BadReply("The model's reply did not hold the JSON object that was asked for.")
+        if any(other != found[0] for other in found):
+            raise BadReply("The model's reply held several different answers.")
+        return shape.model_validate(_scrubbed_throughout(found[0]))
+    except ValidationError as error:
+        # Only the place is shown: the value may be remembered text.
+        place = ".".join(map(str, error.errors()[0]["loc"]))
+        raise BadReply(f"The model's reply had a missing or wrong `{place}`.") from error
+    except (ValueError, RecursionError) as error:
+        raise BadReply("The model's reply was not valid JSON.") from error
+
+
+def _objects(reply: str) -> Iterator[dict[str, Any]]:
+    """A broken object raises, so that a whole part of half a reply is never taken for the answer."""
+    # A reply that opens with its object has no thoughts ahead of it, and may quote a think-tag.
+    text = reply if _OBJECT_START.match(reply.lstrip().removeprefix("```json").lstrip()) else _spoken(reply)
+    position = 0
+    while start := _OBJECT_START.search(text, position):
+        value, position = _decoder.raw_decode(text, start.start())
+        yield value
+
+
+def _spoken(reply: str) -> str:
+    return _THOUGHT_END.split(_THOUGHT.sub("", reply))[-1]
+
+
+def _scrubbed(text: str) -> str:
+    from memctl.redaction import redact
+
+    return redact(_TEMPLATE_TOKEN.sub("", clean(text))).strip()
+
+
+def _scrubbed_throughout(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _scrubbed_throughout(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_scrubbed_throughout(item) for item in value]
+    return _scrubbed(value) if isinstance(value, str) else value
