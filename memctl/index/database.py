@@ -1,0 +1,189 @@
+"""The index's file: opened, shared between processes, refreshed, and replaced when it is beyond use."""
+
+import logging
+import os
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from typing import TypeVar
+
+from memctl.errors import MemctlError
+from memctl.index.freshness import Moved, signature
+from memctl.index.schema import TABLES, VERSION, column, recall, store
+from memctl.workspace.layout import Workspace
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+_FILE, _LOCK = "index.sqlite", "index.lock"
+_READER_PATIENCE, _FOREVER = 3.0, -1.0
+_ATTEMPTS = 4
+_NOT_THE_FILES_FAULT = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN)
+
+
+class Database:
+    """Readers take no lock. Whoever refreshes or replaces the file holds one of its own, apart from the workspace's."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self._path = workspace.local(_FILE)
+        self._layout = f"{VERSION} {workspace.settings.encoding}"
+        self._db: sqlite3.Connection | None = None
+        self._inode = 0
+        self._private = False
+
+    def update(self, *, wait: bool, force: bool = False) -> None:
+        """Refresh if stale. Unless told to wait, make do with what there is while another process is at it."""
+        self._healing(lambda: self._update(_FOREVER if wait else _READER_PATIENCE, force))
+
+    def read(self, query: Callable[[sqlite3.Connection], T]) -> T:
+        """Run a function on one unchanging view of the index. It runs again if the index has to be repaired."""
+
+        def attempt() -> T:
+            if self._db is None:
+                self._update(_FOREVER, force=False)
+            assert self._db
+            with self._db:
+                self._db.execute("begin")
+                return query(self._db)
+
+        return query(self._db) if self._db and self._db.in_transaction else self._healing(attempt)
+
+    def close(self) -> None:
+        if self._db:
+            self._db.close()
+        self._db, self._private = None, False
+
+    def discard(self) -> None:
+        self.close()
+        with self._locked(_FOREVER):
+            self._unlink()
+
+    def _healing(self, action: Callable[[], T]) -> T:
+        moved = False
+        for _ in range(_ATTEMPTS):
+            try:
+                if moved:
+                    self._update(_FOREVER, force=True)
+                return action()
+            except Moved as error:
+                moved, failure = True, f"{error} keeps changing"
+            except sqlite3.DatabaseError as error:
+                failure = str(error)
+                if getattr(error, "sqlite_errorcode", 0) & 0xFF in _NOT_THE_FILES_FAULT:
+                    break
+                self._replace()
+        raise MemctlError(
+            f"The index {self._path} cannot be used: {failure}.",
+            fix="Check that the disk has room, and try again. The file is only a cache, and is safe to delete.",
+        )
+
+    def _update(self, patience: float, force: bool) -> None:
+        if not self._private and self._inode != self._inode_on_disk():
+            self.close()
+        if self._db is None and self._inode_on_disk():
+            self._connect()
+        if not force and self._is_fresh():
+            return
+        from memctl.index.refresh import refresh
+
+        if self._private or not self._is_writable():
+            refresh(self._private_copy(), self.workspace)
+            return
+        try:
+            with self._locked(patience if self._is_usable() else _FOREVER):
+                db = self._writable()
+                if force or not self._is_fresh():
+                    refresh(db, self.workspace)
+        except TimeoutError:
+            log.warning("Another process is still updating the index, so the newest memories may be missing.")
+
+    def _is_usable(self) -> bool:
+        db = self._db
+        return bool(db and column(db, "select 1 from sqlite_schema limit 1") and recall(db, "layout") == self._layout)
+
+    def _is_fresh(self) -> bool:
+        return bool(self._db and self._is_usable() and recall(self._db, "signature") == signature(self.workspace))
+
+    def _is_writable(self) -> bool:
+        with suppress(OSError):
+            self._path.parent.mkdir(exist_ok=True)
+        return os.access(self._path.parent, os.W_OK) and (not self._path.exists() or os.access(self._path, os.W_OK))
+
+    def _inode_on_disk(self) -> int:
+        try:
+            return self._path.stat().st_ino
+        except OSError:
+            return 0
+
+    def _connect(self) -> sqlite3.Connection:
+        self.close()
+        # Reading through the write-ahead log needs a file beside the database, which a read-only folder cannot get.
+        frozen = not self._is_writable() and not self.workspace.local(f"{_FILE}-shm").exists()
+        self._db = _open(self._path.as_uri() + ("?immutable=1" if frozen else ""))
+        self._inode = self._inode_on_disk()
+        return self._db
+
+    def _writable(self) -> sqlite3.Connection:
+        """With the lock held: the current file, made anew if it has another layout."""
+        db = self._connect()
+        if not self._is_usable():
+            self.close()
+            self._unlink()
+            self._create_file()
+            db = self._connect()
+        db.execute("pragma synchronous = normal")
+        db.execute("pragma cache_size = -48000")
+        return db
+
+    def _create_file(self) -> None:
+        # It appears whole, so that a reader never meets it half made.
+        draft = self.workspace.local(f"{_FILE}-new")
+        with closing(_open(draft.as_uri())) as db:
+            db.execute("pragma synchronous = off")
+            self._create_tables(db)
+            db.execute("pragma journal_mode = wal")
+        draft.replace(self._path)
+
+    def _create_tables(self, db: sqlite3.Connection) -> None:
+        db.executescript(f"begin; {TABLES} commit;")
+        store(db, "layout", self._layout)
+
+    def _private_copy(self) -> sqlite3.Connection:
+        """A temporary index for a workspace that cannot be written to, starting from its own if that is usable."""
+        if self._private and self._db:
+            return self._db
+        copy = _open("")
+        if self._db and self._is_usable():
+            self._db.backup(copy)
+        else:
+            self._create_tables(copy)
+        self.close()
+        self._db, self._private = copy, True
+        return copy
+
+    def _replace(self) -> None:
+        broken = self._inode
+        self.close()
+        if not self._is_writable():
+            self._private_copy()
+            self._update(_FOREVER, force=True)
+            return
+        with self._locked(_FOREVER):
+            if self._inode_on_disk() == broken:
+                self._unlink()
+
+    def _unlink(self) -> None:
+        for path in sorted(self._path.parent.glob(f"{_FILE}*")):
+            path.unlink(missing_ok=True)
+
+    @contextmanager
+    def _locked(self, patience: float) -> Iterator[None]:
+        from filelock import FileLock
+
+        with FileLock(self.workspace.local(_LOCK), timeout=patience):
+            yield
+
+
+def _open(uri: str) -> sqlite3.Connection:
+    return sqlite3.connect(uri, uri=True, isolation_level=None, timeout=30, check_same_thread=False)

@@ -1,0 +1,174 @@
+"""Keeping the index in step with the transcripts and the archive, reading only what is new."""
+
+import json
+import sqlite3
+from collections.abc import Iterator, Mapping
+from itertools import accumulate, groupby
+from typing import Any
+from zlib import crc32
+
+from memctl.index.freshness import fingerprint, record_at
+from memctl.index.schema import CHAT, DIGEST, ENTRY, EXTRACT, LISTED, SUMMARY, column, listed
+from memctl.index.threads import Line, Threads
+from memctl.workspace.jsonl import scan
+from memctl.workspace.layout import ARCHIVE, TRANSCRIPTS, Workspace
+
+_BOM = b"\xef\xbb\xbf"
+
+
+def changed_files(db: sqlite3.Connection, workspace: Workspace) -> list[str]:
+    """Those that are gone, then transcripts, then the entries that were made from them."""
+    known = dict(db.execute("select name, stat from files"))
+    names = workspace.files(TRANSCRIPTS) + workspace.files(ARCHIVE)
+    changed = [name for name in names if known.pop(name, None) != fingerprint(f"{workspace.root}/{name}")]
+    return [*known, *changed]
+
+
+class Files:
+    """Reads record files into the index, inside the caller's transaction."""
+
+    def __init__(self, db: sqlite3.Connection, workspace: Workspace, threads: Threads) -> None:
+        self._db, self._workspace, self._threads = db, workspace, threads
+
+    def read(self, name: str) -> int:
+        """Take in what is new in a file, and say how many bytes that was."""
+        db = self._db
+        stat, data = fingerprint(f"{self._workspace.root}/{name}"), self._workspace.read(name)
+        db.execute("insert or ignore into files values (null, ?, '', 0, 0)", (name,))
+        file, done, crc = db.execute("select n, size, crc from files where name = ?", (name,)).fetchone()
+        if len(data) < done or crc32(data[:done]) != crc:
+            self._drop(file)
+            done = 0
+        lines, end = self._new_lines(name, file, data, done)
+        self._erase(file, [line.record["id"] for line in lines if line.record.get("erased") is True])
+        self._add(name, [line for line in lines if line.record.get("erased") is not True])
+        db.execute("update files set stat = ?, size = ?, crc = ? where n = ?", (stat, end, crc32(data[:end]), file))
+        if not stat:
+            db.execute("delete from files where n = ?", (file,))
+        return int(end - done)
+
+    def rewrite_dirty(self) -> Iterator[int]:
+        """Write each disturbed thread as a fresh index would have it, and yield its size in bytes."""
+        for thread in column(self._db, "select thread from dirty"):
+            lines = self._reread(thread)
+            self._unlink_entries(thread)
+            if lines:
+                self._threads.clear(thread)
+                self._append(thread, lines)
+            else:
+                self._threads.remove(thread)
+            self._db.execute("delete from dirty where thread = ?", (thread,))
+            yield sum(line.length for line in lines)
+
+    def _new_lines(self, name: str, file: int, data: bytes, done: int) -> tuple[list[Line], int]:
+        """The records after `done`, and where to go on next time: a torn last line may still be completed."""
+        done += len(_BOM) if data.startswith(_BOM, done) else 0
+        before, text = data.count(b"\n", 0, done), "text" if name.startswith(TRANSCRIPTS) else "content"
+        starts = list(accumulate((len(line) + 1 for line in data[done:].split(b"\n")), initial=done))
+        self._db.execute("delete from damage where file = ? and line > ?", (file, before))
+        lines, end = [], len(data)
+        for number, raw, record in scan(name, data[done:]):
+            if record is not None:
+                lines.append(Line(record, record.get(text, ""), (), file, starts[number - 1], len(raw)))
+                continue
+            self._db.execute("insert into damage values (?, ?)", (file, before + number))
+            end = starts[number - 1] if number == len(starts) - 1 else end
+        return lines, end
+
+    def _add(self, name: str, lines: list[Line]) -> None:
+        db, ids = self._db, [line.record["id"] for line in lines]
+        doubled = column(db, f"select 1 from records where id in {LISTED} and file limit 1", listed(ids))
+        erased = set(column(db, f"select id from tombstones where id in {LISTED}", listed(ids)))
+        lines = [line._replace(live=False) if line.record["id"] in erased else line for line in lines]
+        for (thread_name, kind), group in groupby(lines, key=lambda line: _thread_of(name, line.record)):
+            thread = self._threads.number(thread_name, kind)
+            db.execute(
+                "insert or ignore into dirty select n from threads where n = ? and last_file > ?", (thread, name)
+            )
+            db.execute("update threads set last_file = max(coalesce(last_file, ''), ?) where n = ?", (name, thread))
+            self._append(thread, list(group))
+        if doubled or len(set(ids)) < len(ids):
+            repeated = f"select id from records where id in {LISTED} and file group by id having count(*) > 1"
+            self._disturb(column(db, repeated, listed(ids)))
+
+    def _append(self, thread: int, lines: list[Line]) -> None:
+        if column(self._db, "select kind from threads where n = ?", thread) == [CHAT]:
+            covered = self._covered([line.record["id"] for line in lines])
+            self._threads.append(thread, [line._replace(covered=line.record["id"] in covered) for line in lines])
+            return
+        for n, line in enumerate(lines, self._threads.append(thread, lines)):
+            if line.live:
+                self._link_entry(n, line.record)
+
+    def _covered(self, ids: list[str]) -> set[str]:
+        # A digest or a summary is not dreamed, so its sources still need an entry.
+        query = f"select id from sources join entries on record = entry where id in {LISTED} and method != 'digest'"
+        return set(column(self._db, query, listed(ids)))
+
+    def _link_entry(self, n: int, entry: Mapping[str, Any]) -> None:
+        db, sources = self._db, listed(source for source in entry["sources"] if isinstance(source, str))
+        db.execute("insert or ignore into sources select value, ? from json_each(?)", (n, sources))
+        if entry["method"] != "digest":
+            db.execute(f"update records set covered = 1 where id in {LISTED}", (sources,))
+        counted = sources if entry["sources"] else listed([entry["id"]])
+        tokens = column(db, f"select total(tokens) from records where id in {LISTED} and live and file", counted)[0]
+        period = str(entry["period"]) if entry.get("period") else None
+        row = (n, entry["method"], period, "facts" in entry, tokens, sources)
+        db.execute("insert into entries values (?, ?, ?, ?, ?, ?)", row)
+
+    def _unlink_entries(self, thread: int) -> None:
+        for n in column(self._db, "select n from records join entries on record = n where thread = ?", thread):
+            self._unlink_entry(n)
+
+    def _unlink_entry(self, n: int) -> None:
+        db = self._db
+        sources = column(db, "select sources from entries where record = ?", n)[0]
+        db.execute(f"delete from sources where id in {LISTED} and entry = ?", (sources, n))
+        db.execute("delete from entries where record = ?", (n,))
+        bare = set(json.loads(sources)) - self._covered(json.loads(sources))
+        db.execute(f"update records set covered = 0 where id in {LISTED} and speaker", (listed(bare),))
+
+    def _erase(self, file: int, ids: list[str]) -> None:
+        if ids:
+            self._db.executemany("insert or ignore into tombstones values (?, ?)", [(erased, file) for erased in ids])
+            self._disturb(ids)
+
+    def _drop(self, file: int) -> None:
+        db = self._db
+        self._disturb(
+            column(db, "select id from records where file = ?1 union select id from tombstones where file = ?1", file)
+        )
+        for n in column(db, "select n from records join entries on record = n where file = ?", file):
+            self._unlink_entry(n)
+        for table in ("records", "tombstones", "damage"):
+            db.execute(f"delete from {table} where file = ?", (file,))
+
+    def _disturb(self, ids: list[str]) -> None:
+        query = f"insert or ignore into dirty select thread from records where id in {LISTED} and file"
+        self._db.execute(query, (listed(ids),))
+
+    def _reread(self, thread: int) -> list[Line]:
+        rows = self._db.execute(
+            """select f.name, r.file, r.start, r.length, r.id, r.speaker, r.id not in (select id from tombstones)
+                and not exists (select 1 from records other join files g on g.n = other.file
+                                where other.id = r.id and (g.name, other.start) < (f.name, r.start))
+            from records r join files f on f.n = r.file where r.thread = ? order by f.name, r.start""",
+            (thread,),
+        ).fetchall()
+        lines = []
+        for name, group in groupby(rows, key=lambda row: row[0]):
+            data = self._workspace.read(name)
+            for _, file, start, length, record_id, speaker, live in group:
+                record = record_at(name, data[start : start + length], record_id)
+                lines.append(Line(record, record["text" if speaker else "content"], (), file, start, length, live))
+        return lines
+
+
+def entry_kind(entry: Mapping[str, Any]) -> str:
+    if entry["method"] == "digest":
+        return DIGEST if entry.get("period") else SUMMARY
+    return EXTRACT if entry["method"] in ("extract", "raw") and entry["sources"] else ENTRY
+
+
+def _thread_of(name: str, record: Mapping[str, Any]) -> tuple[str, str]:
+    return (record["conversation"], CHAT) if name.startswith(TRANSCRIPTS) else (record["id"], entry_kind(record))

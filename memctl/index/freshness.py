@@ -1,0 +1,35 @@
+"""Telling whether the workspace is still as the index saw it."""
+
+import os
+
+from memctl.records.facts import DOCUMENTS
+from memctl.workspace.jsonl import Record, scan
+from memctl.workspace.layout import HISTORY, SETTINGS, Workspace
+from memctl.workspace.skills import skill_paths
+
+
+class Moved(Exception):
+    """A record is no longer where the index has it: its file was replaced since the last refresh."""
+
+
+def signature(workspace: Workspace) -> str:
+    """Record files change only with a commit. The other files may be edited at any time."""
+    names = [*DOCUMENTS, HISTORY, SETTINGS, *skill_paths(workspace)]
+    return "\n".join([workspace.head(), *(fingerprint(f"{workspace.root}/{name}") for name in names)])
+
+
+def fingerprint(path: str) -> str:
+    """Changes whenever the file does; empty if there is none."""
+    try:
+        found = os.stat(path)  # noqa: PTH116  A Path for each of many thousand files costs more than the call.
+    except (FileNotFoundError, NotADirectoryError):
+        return ""
+    return f"{found.st_ino} {found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}"
+
+
+def record_at(name: str, raw: bytes, record_id: str) -> Record:
+    """The record in the bytes that the index points to."""
+    for _, _, record in scan(name, raw):
+        if record and record["id"] == record_id and record.get("erased") is not True:
+            return record
+    raise Moved(name)

@@ -1,0 +1,98 @@
+"""Caching what is not in a record file: facts, the documents' other text, skills, and rows not archived yet."""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from memctl.index.passages import BODY, LONGEST, SECTION, split
+from memctl.index.schema import ENTRY, FACT, PROSE, SKILL
+from memctl.index.threads import Line, Threads
+from memctl.records.facts import DOCUMENTS, MEMORY
+from memctl.records.ids import fact_id, make_id
+from memctl.records.strength import is_working
+from memctl.records.times import now
+from memctl.text import clean, shorten
+from memctl.workspace import markdown
+from memctl.workspace.layout import Workspace
+from memctl.workspace.skills import read_skills
+from memctl.workspace.snapshot import Snapshot, read_snapshot
+
+_TIMELESS = "1970-01-02T00:00:00+00:00"
+_SECTION_LENGTH, _COMPANIONS = 80, 5
+_NOT_IN_A_FILE = 1 << 40
+
+
+class Note(NamedTuple):
+    kind: str
+    line: Line
+    value: dict[str, Any]
+    working: bool = False
+    place: int = _NOT_IN_A_FILE  # Orders the notes as their files do.
+
+
+def write_notes(db: sqlite3.Connection, workspace: Workspace, threads: Threads) -> None:
+    snapshot = read_snapshot(workspace, now())
+    found = [*_facts(snapshot), *_prose(snapshot), *_skills(workspace), *_foreign(snapshot)]
+    notes = {note.line.record["id"]: note for note in found}
+    _write_passages(db, threads, list(notes.values()))
+    db.execute("delete from notes")
+    rows = [(name, note.kind, note.working, note.place, json.dumps(note.value)) for name, note in notes.items()]
+    db.executemany("insert into notes values (?, ?, ?, ?, ?)", rows)
+    db.execute("delete from companions")
+    for one, others in snapshot.state.together.items():
+        closest = sorted(others.items(), key=lambda other: (-other[1], other[0]))[:_COMPANIONS]
+        db.executemany("insert into companions values (?, ?, ?)", [(one, *other) for other in closest])
+
+
+def _write_passages(db: sqlite3.Connection, threads: Threads, notes: list[Note]) -> None:
+    """A note's thread is named for its content, so only those that changed are written."""
+    wanted = {make_id("note:", repr(note.line)): note for note in notes}
+    for name, thread in db.execute("select name, n from threads where name between 'note:' and 'note;'").fetchall():
+        if wanted.pop(name, None) is None:
+            threads.remove(thread)
+    for name, note in wanted.items():
+        threads.append(threads.number(name, note.kind), [note.line])
+
+
+def _facts(snapshot: Snapshot) -> Iterator[Note]:
+    items = {
+        fact_id(name, item.text): (_place(name, item), item.section)
+        for name, text in snapshot.documents.items()
+        for item in markdown.parse(text).items
+    }
+    for fact in snapshot.state.lines("live", "evicted", "superseded"):
+        place, section = items.get(fact.id, (_NOT_IN_A_FILE, fact.section))
+        line = Line({"id": fact.id, "at": fact.said, "project": fact.project}, fact.text, _section(section))
+        yield Note(FACT, line, vars(fact), is_working(fact), place)
+
+
+def _prose(snapshot: Snapshot) -> Iterator[Note]:
+    for name, text in snapshot.documents.items():
+        for block in markdown.parse(text).prose:
+            record = {"id": make_id("p", name, block.section, block.text), "at": _TIMELESS}
+            line = Line(record, block.text, _section(block.section))
+            yield Note(PROSE, line, {"file": name}, name != MEMORY, _place(name, block))
+
+
+def _skills(workspace: Workspace) -> Iterator[Note]:
+    for skill in read_skills(workspace):
+        listing = shorten(f"{skill.name} ({skill.path}): {skill.description}".removesuffix(": "), LONGEST)
+        body = tuple((BODY, text) for _, text in split(skill.text))
+        line = Line({"id": make_id("s", skill.path), "at": _TIMELESS}, listing, body)
+        yield Note(SKILL, line, {"file": skill.path})
+
+
+def _foreign(snapshot: Snapshot) -> Iterator[Note]:
+    for entry in snapshot.foreign:
+        if entry["id"] not in snapshot.state.erased:
+            yield Note(ENTRY, Line({"id": entry["id"], "at": entry["at"]}, entry["content"]), {})
+
+
+def _section(title: str) -> tuple[tuple[str, str], ...]:
+    shown = shorten(clean(title), _SECTION_LENGTH)
+    return ((SECTION, shown),) if shown else ()
+
+
+def _place(name: str, block: markdown.Block) -> int:
+    return (DOCUMENTS.index(name) << 32) + block.start

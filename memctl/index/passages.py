@@ -1,0 +1,74 @@
+"""Cutting a record into passages: the units that are found, ranked and packed."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from memctl.text import clean, one_line
+
+# The forms of passage. A note's section and a skill's body help to find it, and are not part of its text.
+TEXT, CODE, SECTION, BODY = "text", "code", "section", "body"
+MEDIA = ("image", "audio", "video", "data")
+LONGEST = 600
+
+_FENCED = re.compile(r"(?:\A|\n)[ \t]*(`{3,}|~{3,})[^\n`]*\n.*?(?:\n[ \t]*\1[`~]*(?=\s|\Z)|\Z)", re.S)
+# Where to cut, best first. The space goes with what follows, so that the parts add up to the whole.
+_BREAKS = [
+    re.compile(pattern, re.S) for pattern in (r".*\S(?=[ \t]*\n)", r".*(?:[.!?][\"')”]?(?= )|[。！？])", r".*\S(?=\s)")
+]
+
+
+def split(text: str) -> list[tuple[str, str]]:
+    """The form and text of each passage."""
+    text = clean(text).replace("\u2028", "\n").replace("\u2029", "\n").strip()
+    return [(form, part) for form, block in _blocks(text) for part in _parts(block) if not part.isspace()]
+
+
+def describe_media(message: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """A passage for each attachment."""
+    media = message.get("media")
+    found = [item for item in media if isinstance(item, dict)] if isinstance(media, list) else []
+    return [(item["kind"], _description(item)) for item in found if item.get("kind") in MEDIA]
+
+
+def _blocks(text: str) -> Iterator[tuple[str, str]]:
+    start = 0
+    if "```" in text or "~~~" in text:
+        for fenced in _FENCED.finditer(text):
+            yield TEXT, text[start : fenced.start()]
+            yield CODE, fenced[0]
+            start = fenced.end()
+    yield TEXT, text[start:]
+
+
+def _parts(block: str) -> Iterator[str]:
+    start = 0
+    while len(block) - start > LONGEST:
+        breaks = (pattern.match(block, start + LONGEST // 3, start + LONGEST) for pattern in _BREAKS)
+        end = next((found.end() for found in breaks if found), start + LONGEST)
+        yield block[start:end]
+        start = end
+    if start < len(block):
+        yield block[start:]
+
+
+def _description(item: Mapping[str, Any]) -> str:
+    caption, transcript = (_inside_brackets(item.get(key, "")) for key in ("caption", "transcript"))
+    timed = item["kind"] in ("audio", "video")
+    seconds = item.get("seconds")
+    details = [
+        "" if timed else caption,
+        f"{item['width']}x{item['height']}" if not timed and item.get("width") and item.get("height") else "",
+        f"{int(seconds) // 60}:{int(seconds) % 60:02} duration"
+        if isinstance(seconds, int | float) and 0 <= seconds < 1e9
+        else "",
+        f"{item['scenes']} scenes" if item.get("scenes") else "",
+        f'topic: "{caption}"' if timed and caption else "",
+        f'transcript: "{transcript}"' if transcript else "",
+    ]
+    said = one_line(clean(", ".join(filter(None, details))))
+    return f"[{item['kind'].upper()}: {said}]" if said else f"[{item['kind'].upper()}]"
+
+
+def _inside_brackets(value: object) -> str:
+    return str(value or "").translate(str.maketrans('[]"', "()'"))

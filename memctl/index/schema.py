@@ -1,0 +1,85 @@
+"""The index's tables. There are no migrations: any change here, or in what is written here, raises VERSION."""
+
+import json
+import sqlite3
+from collections.abc import Iterable
+from typing import Any
+
+VERSION = 1
+
+# A passage's key is its thread's number and then its place in the thread, so neighbours have neighbouring keys.
+PLACE_BITS = 24
+
+# The kinds of thread. A conversation is one thread; any other record is a thread of its own.
+CHAT, ENTRY, EXTRACT, DIGEST, SUMMARY = "chat", "entry", "extract", "digest", "summary"
+FACT, PROSE, SKILL = "fact", "prose", "skill"
+# An extract only repeats its messages, and a summary belongs to the pack that asked for it.
+UNSEARCHED = (EXTRACT, SUMMARY)
+
+TOKENIZER = "porter unicode61 remove_diacritics 2"
+
+TABLES = f"""
+create table meta (key text primary key, value) without rowid;
+
+-- How much of each record file has been read, and a checksum to tell whether that part is still the same.
+create table files (n integer primary key, name text unique, stat text, size integer, crc integer);
+create table damage (file integer, line integer);
+create table tombstones (id text, file integer, primary key (id, file)) without rowid;
+
+create table threads (
+    n integer primary key, name text unique, kind text, size integer default 0,
+    first_day text, last_day text, latest real, last_file text
+);
+create index threads_by_time on threads (kind, latest);
+create index threads_by_day on threads (last_day, first_day);
+-- Threads to write again, because one of their records was removed, doubled or came out of order.
+create table dirty (thread integer primary key);
+
+create table speakers (n integer primary key, role text, name text, tokens integer, unique (role, name));
+
+-- One row for each line of a file. Of the lines with one id, only the first is live, and none if it is erased.
+-- Notes have no file. `covered` is 0 for a message that no entry has among its sources.
+create table records (
+    n integer primary key, id text, thread integer, file integer, start integer, length integer,
+    live integer, covered integer, at text, speaker integer, project text,
+    key integer, parts integer, tokens integer
+);
+create index records_by_id on records (id);
+create index records_by_thread on records (thread);
+create index records_by_file on records (file);
+create index records_uncovered on records (thread, tokens) where live and not covered;
+
+create table entries (
+    record integer primary key, method text, period text, has_facts integer, source_tokens integer, sources text
+);
+create table sources (id text, entry integer, primary key (id, entry)) without rowid;
+
+-- Facts, the documents' other text, skills and foreign rows that are not archived yet.
+create table notes (id text primary key, kind text, working integer, place integer, value text);
+create index notes_working on notes (place) where working;
+create table companions (id text, other text, times integer, primary key (id, other)) without rowid;
+
+create table passages (
+    key integer primary key, record integer, form text, text text, tokens integer, quoted_tokens integer
+);
+create virtual table words using fts5 (text, content='', detail=none, columnsize=0, tokenize='{TOKENIZER}');
+"""
+
+# Follows `in`, to take a list of any length as one parameter.
+LISTED = "(select value from json_each(?))"
+
+
+def listed(values: Iterable[object]) -> str:
+    return json.dumps(list(values))
+
+
+def column(db: sqlite3.Connection, query: str, *parameters: object) -> list[Any]:
+    return [row[0] for row in db.execute(query, parameters)]
+
+
+def recall(db: sqlite3.Connection, key: str) -> Any:
+    return next(iter(column(db, "select value from meta where key = ?", key)), None)
+
+
+def store(db: sqlite3.Connection, key: str, value: object) -> None:
+    db.execute("insert or replace into meta values (?, ?)", (key, value))
