@@ -18,7 +18,7 @@ class Fact:
     file: str
     text: str
     said: str  # When it was last said.
-    active: str  # When it was last said, used or matched by a query.
+    active: str  # When it was added, or last used or matched by a query.
     by: Actor = "user"
     change: str = ""
     section: str = ""

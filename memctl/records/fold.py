@@ -83,7 +83,7 @@ def _add(state: State, event: Event) -> None:
         file=event["file"],
         text=event["text"],
         said=said,
-        active=said,
+        active=event["at"],
         by=event["by"],
         change=event["change"],
         section=event.get("section", ""),
@@ -112,7 +112,7 @@ def _supersede(fact: Fact, event: Event) -> None:
 
 
 def _retract(fact: Fact, event: Event) -> None:
-    _end(fact, "retracted", event["at"])
+    _end(fact, "retracted", event.get("said", event["at"]))
 
 
 def _evict(fact: Fact, event: Event) -> None:

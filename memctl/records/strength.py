@@ -6,7 +6,7 @@ from datetime import date
 from typing import Literal
 
 from memctl.records.facts import MEMORY, Fact
-from memctl.records.times import day_of
+from memctl.records.times import day_of, instant
 
 Tier = Literal["working", "hot", "warm", "cold"]
 
@@ -53,7 +53,7 @@ def strength(fact: Fact, today: date) -> float:
 
 
 def strongest_first(facts: Iterable[Fact], today: date) -> list[Fact]:
-    return sorted(facts, key=lambda fact: (-strength(fact, today), fact.id))
+    return sorted(facts, key=lambda fact: (-strength(fact, today), -instant(fact.said), fact.id))
 
 
 def tiers(facts: list[Fact], today: date) -> dict[str, Tier]:

@@ -20,6 +20,7 @@ SET_ASIDE = "memory/set-aside"
 SKILLS = "skills"
 INBOX = "inbox"
 LOCAL = ".memctl"
+JOURNAL = "journal.json"  # In LOCAL.
 
 Location = str | os.PathLike[str] | None
 

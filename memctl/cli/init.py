@@ -1,0 +1,41 @@
+from typing import Annotated
+
+import typer
+
+from memctl import api
+from memctl.cli import output
+from memctl.cli.options import DryRun, Json
+from memctl.jobs.init import InitReport
+from memctl.text import plural
+
+
+def init(
+    context: typer.Context,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="Save a litellm model name as your model.")] = None,
+    model_command: Annotated[
+        str | None, typer.Option(metavar="CMD", help="Instead, save a program to ask: claude, codex, gemini, llm, …")
+    ] = None,
+    clone: Annotated[str | None, typer.Option(metavar="REMOTE", help="Join the workspace at this git remote.")] = None,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+) -> None:
+    """Create a workspace, adopt the files already there, or join one.
+
+    No file is overwritten, so it is safe in nanobot's folder, and safe to run again to change the model.
+
+    Example: memctl -w ~/memory init --model ollama_chat/llama3.2
+    """
+    report = api.init(model=model, model_command=model_command, clone=clone, dry_run=dry_run, workspace=context.obj)
+    output.show(report, as_json, lambda report: _render(report, dry_run))
+
+
+def _render(report: InitReport, dry_run: bool) -> str:
+    lines = [f"Workspace: {report['workspace']}"]
+    if report["created"]:
+        lines.append(f"{'Would create' if dry_run else 'Created'} {', '.join(report['created'])}.")
+    if report["facts"] or report["entries"]:
+        found = f"{plural(report['facts'], 'fact')} and {plural(report['entries'], 'entry')}"
+        lines.append(f"{'Would adopt' if dry_run else 'Adopted'} {found}.")
+    if report["model"]:
+        lines.append(f"Model: {report['model']}. Try it with `memctl doctor`.")
+    return "\n".join([*lines, "Next: memctl consolidate PATH, or memctl consolidate --discover"])

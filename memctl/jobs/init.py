@@ -1,0 +1,67 @@
+"""Create a workspace, or adopt the files of one that nanobot or a person began. Nothing is overwritten."""
+
+from pathlib import Path
+from typing import TypedDict
+
+from memctl.errors import MemctlError
+from memctl.records import times
+from memctl.records.facts import DOCUMENTS
+from memctl.text import plural
+from memctl.workspace import history
+from memctl.workspace.change import Change
+from memctl.workspace.layout import DREAM_CURSOR, INBOX, LEDGER, SETTINGS, Location, Workspace, locate
+from memctl.workspace.settings import Settings
+from memctl.workspace.snapshot import Snapshot, read_snapshot
+from memctl.workspace.templates import template
+from memctl.workspace.transaction import take_in, transaction
+
+
+class InitReport(TypedDict):
+    workspace: str
+    created: list[str]
+    facts: int  # Adopted from the files that were there.
+    entries: int
+    model: str | None  # If one was saved.
+
+
+def init(location: Location = None, *, dry_run: bool = False) -> InitReport:
+    root = locate(location)
+    if root.exists() and not root.is_dir():
+        raise MemctlError(f"{root} is a file, not a folder.", fix="Name a folder with -w.")
+    workspace = Workspace.open(root) if (root / SETTINGS).exists() else Workspace(root, Settings())
+    if dry_run:
+        return _report(workspace, _plan(workspace)[1])
+    with transaction(workspace) as writer:
+        workspace.path(INBOX).mkdir(exist_ok=True)
+        if workspace.path(SETTINGS).exists() and workspace.files(LEDGER):
+            writer.settle(times.now())
+        snapshot, change = _plan(workspace)
+        change.adopted += [name for name in writer.edited_files(snapshot) if name not in change.rewrites]
+        writer.commit(snapshot, change)
+    return _report(workspace, change)
+
+
+def _plan(workspace: Workspace) -> tuple[Snapshot, Change]:
+    snapshot = read_snapshot(workspace, times.now(), adopting=True)
+    change = snapshot.hand_edits
+    change.job = "init"
+    for name in (*DOCUMENTS, SETTINGS):
+        has_facts = any(fact.file == name for fact in snapshot.state.lines("live"))
+        if not workspace.path(name).exists() and not has_facts:
+            change.rewrite(name, template(Path(name).name).encode(), before=b"")
+    cursor, new = history.read_cursor(workspace, DREAM_CURSOR), {entry["id"] for entry in snapshot.foreign}
+    if dreamed := [id for row in snapshot.rows if row["cursor"] <= cursor and (id := history.entry_id(row)) in new]:
+        change.emit("dreamed", "", "foreign", ids=dreamed)
+    take_in(workspace, snapshot, change)
+    change.summary = f"adopted {plural(len(change.added()), 'fact')} and {plural(len(change.entries), 'entry')}"
+    return snapshot, change
+
+
+def _report(workspace: Workspace, change: Change) -> InitReport:
+    return {
+        "workspace": str(workspace.root),
+        "created": list(change.rewrites),
+        "facts": len(change.added()),
+        "entries": len(change.entries),
+        "model": None,
+    }

@@ -1,0 +1,57 @@
+"""Where records go: numbered files that roll over, because git's cost grows with a file's size."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any, cast
+
+from memctl.records.shapes import Event
+from memctl.workspace import jsonl
+from memctl.workspace.change import Change
+from memctl.workspace.jsonl import Damage
+from memctl.workspace.layout import ARCHIVE, LEDGER, TRANSCRIPTS, Workspace
+
+ROLL_OVER_BYTES = 1_000_000
+FOREIGN_ENTRIES = f"{ARCHIVE}/foreign"
+# These ops only inform `log`. Kept apart, they cost nothing to the writers, who fold the rest each time.
+_LOG, _LOG_OPS = f"{LEDGER}/log", ("change", "refuse")
+
+
+def read_events(workspace: Workspace, *, with_log: bool = False) -> tuple[list[Event], list[Damage]]:
+    events, damage = [], []
+    for name in workspace.files(LEDGER):
+        if with_log or not name.startswith(_LOG):
+            records, bad = jsonl.parse(name, workspace.read(name))
+            events += [cast(Event, record) for record in records if "op" in record]
+            damage += bad
+    return events, damage
+
+
+def appends(workspace: Workspace, change: Change) -> Iterator[tuple[str, str]]:
+    """The text to append to each record file: data first, then what points at it."""
+    series: defaultdict[str, list[Mapping[str, Any]]] = defaultdict(list)
+    for message in change.messages:
+        series[f"{TRANSCRIPTS}/{message['at'][:7]}/{message['conversation']}"].append(message)
+    for entry in change.entries:
+        series[FOREIGN_ENTRIES if entry["method"] == "foreign" else f"{ARCHIVE}/entries"].append(entry)
+    for event in change.events:
+        series[_LOG if event["op"] in _LOG_OPS else f"{LEDGER}/events"].append(event)
+    for stem, records in series.items():
+        yield from _spread(workspace, stem, records)
+
+
+def _spread(workspace: Workspace, stem: str, records: list[Mapping[str, Any]]) -> Iterator[tuple[str, str]]:
+    def name(number: int) -> str:
+        return f"{stem}-{number:03}.jsonl"
+
+    number, size = 1, 0
+    while (workspace.root / name(number + 1)).exists():
+        number += 1
+    if (last := workspace.root / name(number)).exists():
+        size = last.stat().st_size
+    lines: defaultdict[int, list[str]] = defaultdict(list)
+    for record in records:
+        if size >= ROLL_OVER_BYTES:
+            number, size = number + 1, 0
+        lines[number].append(line := jsonl.dump([record]))
+        size += len(line.encode())
+    return ((name(number), "".join(texts)) for number, texts in lines.items())

@@ -1,0 +1,168 @@
+"""Reading a Markdown file as list items and other text, and editing items while every other byte stays."""
+
+import re
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
+from itertools import product
+from typing import TYPE_CHECKING, TypedDict
+
+from memctl.records.ids import fact_id
+from memctl.text import normalise
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+
+MAX_NESTING = 100
+BOM = "\ufeff"
+_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+_MARKER = re.compile(r"[ \t]*(?:[-*+]|\d{1,9}[.)])[ \t]*")
+_FRONT_MATTER_KEY = re.compile(r"[\w-]+:")
+
+
+@dataclass(frozen=True)
+class Block:
+    text: str
+    section: str
+    start: int  # A half-open range of lines.
+    end: int
+
+
+@dataclass
+class Outline:
+    items: list[Block] = field(default_factory=list)  # Top-level list items, each with what is nested in it.
+    prose: list[Block] = field(default_factory=list)
+    headings: list[Block] = field(default_factory=list)
+    too_deep: bool = False
+
+
+class Addition(TypedDict):
+    text: str
+    section: str
+    replaces: str | None  # The key of a removed item whose place it takes.
+
+
+def key(text: str) -> str:
+    """Names an item without holding its words, which may be secret or forgotten."""
+    return fact_id("", text)
+
+
+def split_lines(text: str) -> list[str]:
+    """Lines with their ends, broken only where Markdown breaks them."""
+    return _LINE.findall(text)
+
+
+@lru_cache(maxsize=8)
+def parse(text: str) -> Outline:
+    lines = split_lines(text.removeprefix(BOM))
+    skipped = _front_matter_length(lines)
+    tokens = _parser().parse("\n" * skipped + "".join(lines[skipped:]))
+    outline = Outline(too_deep=any(token.level >= MAX_NESTING - 1 for token in tokens))
+    if skipped:
+        outline.prose.append(Block("".join(lines[:skipped]).strip(), "", 0, skipped))
+    section = ""
+    for position, token in enumerate(tokens):
+        is_item = token.type == "list_item_open" and token.level == 1
+        if not token.map or not (is_item or (token.level == 0 and not token.type.endswith("list_open"))):
+            continue
+        start, end = token.map
+        while end > start + 1 and (end > len(lines) or not lines[end - 1].strip()):
+            end -= 1
+        body = [line.rstrip("\r\n") for line in lines[start:end]]
+        if token.type == "heading_open":
+            title = tokens[position + 1].content
+            section = "" if token.tag == "h1" and not outline.headings else title
+            outline.headings.append(Block(title, section, start, end))
+        elif not is_item:
+            outline.prose.append(Block("\n".join(body), section, start, end))
+        elif normalise(words := _item_text(body)):
+            outline.items.append(Block(words, section, start, end))
+    return outline
+
+
+def edit(text: str, remove: list[str], add: list[Addition]) -> str:
+    """Remove items by key, and add those that are not there yet."""
+    kept = {key(item.text) for item in parse(text).items} - set(remove)
+    add = [addition for addition in add if key(addition["text"]) not in kept]
+    wanted = kept | {key(addition["text"]) for addition in add}
+    # An edit can change how its neighbours parse: an unclosed fence swallows what follows it, and "2." cannot
+    # interrupt a paragraph. Take the plainest form that leaves exactly the wanted items.
+    for at_top, gap in product((False, True), ("", "\n", "\n<!-- -->\n\n")):
+        attempt = _edited(text, set(remove), add, at_top=at_top, gap=gap)
+        if {key(item.text) for item in parse(attempt).items} == wanted:
+            break
+    return attempt
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    # Link definitions leave no token, so as paragraphs they stay visible.
+    return MarkdownIt("commonmark", {"maxNesting": MAX_NESTING}).disable(["inline", "text_join", "reference"])
+
+
+def _front_matter_length(lines: list[str]) -> int:
+    if len(lines) < 3 or lines[0].rstrip() != "---" or not _FRONT_MATTER_KEY.match(lines[1]):
+        return 0
+    return next((number + 1 for number, line in enumerate(lines) if number and line.rstrip() == "---"), 0)
+
+
+def _item_text(lines: list[str]) -> str:
+    first = _MARKER.sub("", lines[0], count=1)
+    return f"{first}\n{textwrap.dedent(chr(10).join(lines[1:]))}".strip()
+
+
+def _edited(text: str, remove: set[str], add: list[Addition], *, at_top: bool, gap: str) -> str:
+    outline, lines = parse(text), split_lines(text.removeprefix(BOM))
+    newline = "\r\n" if lines and lines[0].endswith("\r\n") else "\n"
+    inserts: defaultdict[int, str] = defaultdict(str)
+    gone = {key(item.text): item for item in outline.items if key(item.text) in remove}
+    sections: defaultdict[str, list[Addition]] = defaultdict(list)
+    for addition in add:
+        if not at_top and (old := gone.get(addition["replaces"] or "")):
+            marker = _MARKER.match(lines[old.start])
+            inserts[old.start] += _item(addition["text"], f"{marker[0].rstrip()} " if marker else "- ")
+        else:
+            sections["" if at_top else normalise(addition["section"])].append(addition)
+    if at_top and add:
+        items = "".join(_item(addition["text"], "- ") for addition in add)
+        inserts[_front_matter_length(lines)] += items + gap
+    else:
+        for place, block in _section_inserts(outline, lines, sections):
+            inserts[place] += block
+    for item in outline.items:
+        if key(item.text) in remove:
+            lines[item.start : item.end] = [""] * (item.end - item.start - 1) + [gap.replace("\n", newline)]
+    if len(lines) in inserts and lines and lines[-1] and not lines[-1].endswith(("\n", "\r")):
+        lines[-1] += newline
+    body = "".join(inserts[number].replace("\n", newline) + line for number, line in enumerate([*lines, ""]))
+    return BOM * text.startswith(BOM) + body
+
+
+def _section_inserts(
+    outline: Outline, lines: list[str], sections: dict[str, list[Addition]]
+) -> Iterator[tuple[int, str]]:
+    """Where each section's new items go: after its last item, else after its last text, else under a new heading."""
+    new_sections = ""
+    for section, additions in sections.items():
+        items = [item for item in outline.items if normalise(item.section) == section]
+        others = [block for block in outline.headings + outline.prose if normalise(block.section) == section]
+        bullet = lines[items[-1].start].lstrip()[0] if items else "-"
+        block = "".join(_item(addition["text"], f"{bullet if bullet in '*+' else '-'} ") for addition in additions)
+        if items:
+            yield items[-1].end, block
+        elif others or not section:
+            place = max((other.end for other in others), default=0)
+            yield place, "\n" * bool(place) + block + "\n" * bool("".join(lines[place : place + 1]).strip())
+        else:
+            new_sections += f"\n## {additions[0]['section']}\n\n{block}"
+    if new_sections:
+        yield len(lines), new_sections if lines and lines[-1].strip() else new_sections[1:]
+
+
+def _item(text: str, marker: str) -> str:
+    first, _, rest = text.partition("\n")
+    return f"{marker}{first}\n" + (textwrap.indent(rest, " " * len(marker)) + "\n" if rest else "")

@@ -1,0 +1,76 @@
+"""Turning a change into the journal's steps."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from memctl.records.facts import DOCUMENTS
+from memctl.records.shapes import Entry
+from memctl.workspace import history, ledger
+from memctl.workspace.change import HAND_EDITS, Change
+from memctl.workspace.git import Repository
+from memctl.workspace.journal import Step, as_text, last_committed, line_hash, merge_text
+from memctl.workspace.layout import HISTORY, SET_ASIDE, Workspace
+from memctl.workspace.reconcile import alignment
+from memctl.workspace.snapshot import Snapshot
+
+
+def steps_for(workspace: Workspace, repository: Repository, snapshot: Snapshot, change: Change) -> Iterator[Step]:
+    for path, (after, before) in change.rewrites.items():
+        step = {"path": path, "before": None if before is None else as_text(before)}
+        yield step | ({"do": "delete"} if after is None else {"do": "rewrite", "text": as_text(after)})
+    for path, text in ledger.appends(workspace, change):
+        yield {"do": "append", "path": path, "text": text}
+    for path, lines in change.dropped_lines.items():
+        yield from _set_aside(path, lines)
+    for path, target in change.renames.items():
+        yield {"do": "rename", "path": path, "to": target}
+    if change.job != HAND_EDITS:  # Those are in the files already.
+        yield from _document_steps(repository, snapshot, change)
+        yield from _skill_steps(change)
+        yield {"do": "history", "path": HISTORY, "update": _history_update(workspace, snapshot, change)}
+    for path in change.adopted:
+        yield {"do": "adopt", "path": path}
+
+
+def _set_aside(path: str, lines: list[bytes]) -> Iterator[Step]:
+    yield {"do": "append", "path": f"{SET_ASIDE}/{Path(path).name}.txt", "text": as_text(b"\n".join(lines) + b"\n")}
+    yield {"do": "drop", "path": path, "hashes": [line_hash(line) for line in lines]}
+
+
+def _skill_steps(change: Change) -> Iterator[Step]:
+    """A skill that the user has edited since it was written is the user's, and stays."""
+    for fact in change.removed():
+        if fact.is_skill and fact.file not in change.rewrites:
+            yield {"do": "delete", "path": fact.file, "before": fact.body}
+    for fact in change.added():
+        if fact.is_skill and fact.file not in change.rewrites:
+            yield {"do": "rewrite", "path": fact.file, "before": "", "text": fact.body}
+
+
+def _document_steps(repository: Repository, snapshot: Snapshot, change: Change) -> Iterator[Step]:
+    touched = {fact.file for fact in change.added() + change.removed()} | change.rewrites.keys()
+    for file in (file for file in DOCUMENTS if file in touched):
+        text = snapshot.documents[file] or last_committed(repository, file)
+        if (rewrite := change.rewrites.get(file)) and rewrite.after is not None:
+            before = text.encode() if rewrite.before is None else rewrite.before
+            text = merge_text(repository, text.encode(), before, rewrite.after).decode(errors="replace")
+        remove, add = alignment(file, text, change.state)
+        yield {"do": "edit", "path": file, "remove": remove, "add": add}
+
+
+def _history_update(workspace: Workspace, snapshot: Snapshot, change: Change) -> history.Update:
+    new = [entry for entry in change.entries if entry["method"] != "foreign"] + change.shown
+    rows = [history.row_for(entry) for entry in new if _is_shown(entry)]
+    in_view = [history.entry_id(row) for row in snapshot.rows + rows]
+    return {
+        "rows": rows,
+        "dreamed": [entry for entry in in_view if entry in change.state.dreamed],
+        "erased": [entry for entry in in_view if entry in change.state.erased],
+        "keep": workspace.settings.history_rows if change.keep_rows is None else change.keep_rows,
+        "scrub": snapshot.needs_scrub,
+    }
+
+
+def _is_shown(entry: Entry) -> bool:
+    """nanobot would dream a digest as if it were news."""
+    return bool(entry["content"]) and entry["method"] != "digest"

@@ -1,0 +1,140 @@
+"""The only writer: lock, finish any interrupted journal, commit what others changed, then commit the change."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+
+from filelock import FileLock, Timeout
+
+from memctl.errors import MemctlError
+from memctl.records.facts import DOCUMENTS
+from memctl.text import plural
+from memctl.workspace import journal, jsonl, legacy
+from memctl.workspace.change import HAND_EDITS, Change
+from memctl.workspace.git import Repository
+from memctl.workspace.history import foreign_entry
+from memctl.workspace.jsonl import Damage
+from memctl.workspace.layout import ARCHIVE, HISTORY, LEDGER, SET_ASIDE, SETTINGS, SKILLS, TRANSCRIPTS, Workspace
+from memctl.workspace.skills import skill_paths
+from memctl.workspace.snapshot import Snapshot, read_snapshot
+from memctl.workspace.steps import steps_for
+
+log = logging.getLogger(__name__)
+
+PATIENCE_SECONDS = 120.0
+
+
+class Busy(MemctlError):
+    """Another memctl holds the lock."""
+
+
+@contextmanager
+def lock(workspace: Workspace, name: str, patience: float) -> Iterator[None]:
+    """The operating system frees the lock when its holder dies, so it is never stale."""
+    held = FileLock(workspace.local(name))
+    try:
+        held.acquire(timeout=patience, poll_interval=0.02)
+    except Timeout as error:
+        raise Busy(f"Another memctl is writing to {workspace.root}.", fix="Try again when it has finished.") from error
+    try:
+        yield
+    finally:
+        held.release()
+
+
+@contextmanager
+def transaction(workspace: Workspace, patience: float = PATIENCE_SECONDS) -> Iterator["Transaction"]:
+    try:
+        with lock(workspace, "write.lock", patience):
+            yield Transaction(workspace)
+    except OSError as error:
+        raise MemctlError(
+            f"Cannot write {error.filename or workspace.root}: {error.strerror}.",
+            fix="Free some space or correct the permissions, then run the command again. "
+            "A change that had begun will be finished first.",
+        ) from error
+
+
+def finish_interrupted(workspace: Workspace) -> None:
+    """For readers, who must neither wait for a writer nor fail where they cannot write."""
+    with suppress(MemctlError), transaction(workspace, patience=0):
+        pass
+
+
+class Transaction:
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self.repository = Repository(workspace.root)
+        self.repository.ensure()
+        if journal.recover(workspace, self.repository):
+            log.warning("Finished a change that had been interrupted.")
+        self.repository.check_writable()
+
+    def settle(self, now: datetime, damage: Iterable[Damage] = ()) -> Snapshot:
+        """Commit what others have done, so that the next commit holds our change alone."""
+        snapshot = read_snapshot(self.workspace, now)
+        edits = snapshot.hand_edits
+        edits.adopted = self.edited_files(snapshot)
+        edits.summary = f"{plural(len(edits.events), 'line')} changed by hand" if edits.events else "changed by hand"
+        self.commit(snapshot, edits)
+        intake = Change("adopt", now, snapshot.state, by="foreign")
+        take_in(self.workspace, snapshot, intake, damage)
+        self.commit(snapshot, intake)
+        snapshot.events += edits.events + intake.events
+        return snapshot
+
+    def commit(self, snapshot: Snapshot, change: Change) -> None:
+        if not change:
+            return
+        summary = change.describe()
+        if not change.merged:  # A merge that recorded itself would give the other machine something to merge.
+            change.emit("change", change.id, job=change.job, summary=summary)
+        steps = list(steps_for(self.workspace, self.repository, snapshot, change))
+        message = f"{change.job}: {summary}\n\nChange: {change.id}\n"
+        by_user = change.job == HAND_EDITS
+        journal.run(
+            self.workspace,
+            self.repository,
+            {"change": change.id, "message": message, "by_user": by_user, "merged": change.merged, "steps": steps},
+        )
+
+    def edited_files(self, snapshot: Snapshot) -> list[str]:
+        """The files of ours that differ from their last commit. A blank document may be in the middle of a save."""
+        workspace = self.workspace
+        committed = self.repository.tree("HEAD", SETTINGS, SKILLS, *DOCUMENTS)
+        skills = [path for path in committed if path.startswith(SKILLS) and path.endswith("/SKILL.md")]
+        names = {
+            SETTINGS,
+            *(name for name, text in snapshot.documents.items() if text),
+            *skills,
+            *skill_paths(workspace),
+        }
+
+        def is_committed(name: str) -> bool:
+            blob = committed.get(name)
+            if not blob or not workspace.path(name).is_file():
+                return False
+            return blob.holds(workspace.read(name)) or blob.holds(journal.content_to_commit(workspace, name) or b"")
+
+        edited = sorted(name for name in names if name.isprintable() and not is_committed(name))
+        if SETTINGS not in committed:  # The repository is new, or was deleted.
+            edited += [name for folder in (TRANSCRIPTS, ARCHIVE, LEDGER) for name in workspace.files(folder)]
+        return edited
+
+
+def take_in(workspace: Workspace, snapshot: Snapshot, change: Change, damage: Iterable[Damage] = ()) -> None:
+    """Plan to archive other programs' rows, and to move damaged lines out of the way."""
+    change.entries += snapshot.foreign
+    if snapshot.needs_scrub:
+        change.adopted.append(HISTORY)
+    if legacy.needs_migration(workspace):
+        entries = [foreign_entry(row, change.at) for row in legacy.migrate(workspace, change)]
+        migrated = {entry["id"]: entry for entry in entries}
+        change.entries += migrated.values()
+        change.emit("dreamed", "", ids=list(migrated))
+    for path in dict.fromkeys(found.path for found in [*snapshot.damage, *damage]):
+        for number, line, record in jsonl.scan(path, workspace.read(path)):
+            if record is None:
+                log.warning("%s. It is set aside in %s/.", Damage(path, number), SET_ASIDE)
+                change.dropped_lines.setdefault(path, []).append(line)

@@ -1,0 +1,90 @@
+"""Every test gets a scratch home and a clean environment. `memctl` runs the real entry point in this process."""
+
+import io
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from unittest.mock import patch
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from fake_model import model  # noqa: F401
+from memctl.__main__ import main
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+_KEPT = ("PATH", "LANG", "LC_", "TMPDIR", "SSL_CERT_", "REQUESTS_CA_", "HF_HUB_", "PYTEST_", "SYSTEMROOT")
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)
+settings.load_profile("seeded")
+
+
+@dataclass
+class Result:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+def run_memctl(*args, stdin=""):
+    data = stdin if isinstance(stdin, bytes) else stdin.encode()
+    streams = {name: io.TextIOWrapper(io.BytesIO(), encoding="utf-8", newline="") for name in ("stdout", "stderr")}
+    code = 0
+    with patch.multiple(
+        sys, argv=["memctl", *map(str, args)], stdin=io.TextIOWrapper(io.BytesIO(data), encoding="utf-8"), **streams
+    ):
+        try:
+            main()
+        except SystemExit as stop:
+            code = stop.code or 0
+    return Result(code, *(stream.detach().getvalue().decode() for stream in streams.values()))
+
+
+def git(folder, *args):
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+    done = subprocess.run(["git", "-C", folder, *identity, *map(str, args)], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    for name in [name for name in os.environ if not name.startswith(_KEPT)]:
+        monkeypatch.delenv(name)
+    folder = tmp_path / "home"
+    folder.mkdir()
+    monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(folder / ".config"))
+    monkeypatch.setenv("XDG_DATA_HOME", str(folder / ".local" / "share"))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.chdir(tmp_path)
+    return folder
+
+
+@pytest.fixture
+def workspace(home, tmp_path, monkeypatch):
+    root = tmp_path / "workspace"
+    monkeypatch.setenv("MEMCTL_WORKSPACE", str(root))
+    result = run_memctl("init")
+    assert result.code == 0, result.err
+    return root
+
+
+@pytest.fixture
+def memctl(workspace):
+    return run_memctl
+
+
+@pytest.fixture
+def shared():
+    """The folder of public sample data, which is not part of the project."""
+    if not (SHARED / "data").is_dir():
+        pytest.skip("the sample data is not beside this checkout")
+    return SHARED
