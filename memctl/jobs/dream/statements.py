@@ -1,0 +1,122 @@
+"""What dream keeps with no model: what users say outright about themselves, their rules, and what to remember."""
+
+import re
+from typing import NamedTuple
+
+from memctl.jobs.relative_dates import resolve_dates
+from memctl.jobs.words import content_words, sentences, without_code
+from memctl.records.shapes import Claim, Message
+from memctl.text import one_line, shorten
+
+_LONGEST_SENTENCE = 300
+# A long message is mostly something pasted, and its "I" is someone else.
+_LONGEST_MESSAGE = 2000
+
+
+class _Rule(NamedTuple):
+    opening: re.Pattern[str]
+    kind: str
+    importance: int
+
+
+def _rule(opening: str, kind: str, importance: int) -> _Rule:
+    return _Rule(re.compile(opening.replace("'", "['’]"), re.I), kind, importance)
+
+
+_NAME = r"(?-i:[^\W\da-z_])"
+_I_AM = r"i(?:'m| am)"
+_TRADES = (
+    "accountant|analyst|architect|artist|chef|consultant|dentist|designer|developer|doctor|editor|electrician|engineer"
+    "|founder|journalist|lawyer|librarian|manager|musician|nurse|pharmacist|photographer|physician|producer|professor"
+    "|programmer|researcher|scientist|student|teacher|therapist|translator|writer"
+)
+_ORDERS = (
+    "add|address|answer|ask|assume|avoid|call|check|cite|commit|confirm|convert|create|delete|deploy|edit|explain|follow"
+    "|format|give|highlight|include|indent|install|keep (?!(?:going|on|your|up)\\b)|list|log|mention|merge|modify|prefer"
+    "|present|print|provide|push|put|rebase|recommend|reply|respond|run|send|show|sign|specify|start|store|suggest"
+    "|summari[sz]e|tell|test|touch|translate|update|use|write"
+)
+_RULES = (
+    _rule(rf"(?:my name(?:'s| is)|(?:you can )?call me|i go by) {_NAME}", "identity", 9),
+    _rule(rf"{_I_AM} {_NAME}\w+(?: {_NAME}\w+)?, an? ", "identity", 8),
+    _rule(rf"{_I_AM} \d\d?(?: years old\b|[,.]|$)|my (?:birthday|time ?zone) is (?:on |in )?(?:\d|{_NAME})", "identity", 7),
+    _rule(rf"my pronouns are |(?:i (?:now |currently )?live|{_I_AM} (?:based|living)) in {_NAME}", "identity", 8),
+    _rule(rf"i (?:now |currently )?work (?:as an? |(?:at|for) {_NAME})|my job is an? ", "identity", 8),
+    _rule(rf"{_I_AM} an? (?:[\w-]+ ){{0,3}}(?:{_TRADES})(?:[,.!]|$| (?:at|in|from|with|for|and|who|based)\b)", "identity", 8),
+    _rule(rf"{_I_AM} (?:\w+ly )?allergic to |i have an? (?:\w+ ){{1,2}}(?:allergy|intolerance)\b", "identity", 9),
+    _rule(rf"{_I_AM} (?:an? )?(?:vegan|vegetarian|pescatarian|diabetic|co?eliac|colou?r-?blind|\w+ intolerant)\b", "identity", 8),
+    _rule(r"i (?:\w+ly |always |much )?prefer |i (?:don't|do not|never|can't|cannot) (?:eat|drink) ", "preference", 7),
+    _rule(r"my (?:favou?rite|preferred) (?:\w+ ){1,2}is |(?:i|we) (?:always|never) (?:use|write|deploy) ", "preference", 6),
+    _rule(rf"(?:you (?:should|must) |i want you to )?(?:always|never|don't ever) (?:{_ORDERS})\b", "preference", 8),
+    _rule(r"(?:from now on|going forward|in (?:the )?future),? (?:please|always|never|don't|do not|"
+          rf"{_ORDERS})\b", "preference", 8),
+    _rule(rf"ich heiße {_NAME}|ich wohne in |me llamo |vivo en {_NAME}|je m'appelle |j'habite à |меня зовут ", "identity", 8),
+    _rule(r"我叫\w{2,4}(?:[，。]|$)|我的名字[是叫]|我住在|我对\w{1,8}过敏|私の名前は", "identity", 8),
+)  # fmt: skip
+_REMEMBER = re.compile(
+    r"(?:(?:can|could) you (?:please )?|i want you to )?(?:remember|keep in mind|don['’]t forget|make a note)"
+    r"(?: that |(?: this| for later| for next time)?: ?| (?=(?:my|our) [\w' ]{1,30} (?:is|are) ))"
+    r"|for future reference[,:] |请?记住[：:，]",
+    re.I,
+)
+_LEAD_IN = re.compile(
+    r"(?:[-*] |(?:actually|also|and|btw|by the way|fyi|hello|hey|hi|oh|ok|okay|please|so|well|yeah|yes)\b[,:!]? )+",
+    re.I,
+)
+_QUOTED = re.compile(r"^\s*>.*|^(?: {4}|\t).*|\"[^\"]{25,}\"|“[^“”]{25,}”", re.M)
+_SOMEONE_ELSES = re.compile(
+    r"\b(?:pretend|role-?play|imagine|suppose|act as|translate|proofread|rewrite|wrote|writes|says|said)\b[^.!?\n]*[:\n]"
+    r"|^\W*(?:pretend|role-?play|imagine|suppose|let['’]s say|act as)\b|\bjust kidding\b",
+    re.I,
+)
+_PASSING = re.compile(
+    r"\b(?:if i were|would|might|maybe|for now|right now|today|tonight|this (?:time|once|one|task|case)|here)\b", re.I
+)
+# These point at something outside the sentence, so the line would not stand alone.
+_POINTS_AWAY = re.compile(r"^(?:\S+ ){0,4}(?:it|this|that|these|those|them|one|former|latter|first|second)\b", re.I)
+_TURNS_TO_A_REQUEST = re.compile(
+    r"(?:,? (?:and|but|so)|[,;]| -) (?:can|could|how|what|which|should|do you|is|are|will|would|please"
+    r"|i(?:['’]m| am) (?:\w+ing|not sure|worried|curious|kinda)|i (?:need|want|was|wonder))\b",
+    re.I,
+)
+_PEP_TALK = re.compile(r"\byou(?:r|rself|['’]re)?\b", re.I)
+
+
+def explicit_claims(message: Message) -> list[Claim]:
+    """Each is the user's own sentence, so it needs no model to vouch for it. In doubt, nothing is kept."""
+    if message["role"] != "user":
+        return []
+    prose = without_code(message["text"])
+    if len(prose) > _LONGEST_MESSAGE or _SOMEONE_ELSES.search(prose):
+        return []
+    said = sentences(_QUOTED.sub("\0", prose))
+    return [claim for sentence in said if "\0" not in sentence and (claim := _claim(sentence, message))]
+
+
+def _claim(sentence: str, message: Message) -> Claim | None:
+    lead_in = _LEAD_IN.match(sentence)
+    sentence = sentence[lead_in.end() if lead_in else 0 :]
+    asked = _REMEMBER.match(sentence)
+    statement = _TURNS_TO_A_REQUEST.split(sentence[asked.end() if asked else 0 :], maxsplit=1)[0]
+    is_polite_request = asked and sentence.lower().startswith(("can", "could"))
+    statement = statement.rstrip("?") if is_polite_request else statement
+    if len(statement) > _LONGEST_SENTENCE or statement.endswith(("?", "？", ":")) or not content_words(statement):
+        return None
+    rule = next((rule for rule in _RULES if rule.opening.match(statement)), None)
+    if _POINTS_AWAY.match(statement) or (
+        _PEP_TALK.search(statement) if asked else not rule or _PASSING.search(statement)
+    ):
+        return None
+    return {
+        "text": _as_line(statement, message),
+        "kind": rule.kind if rule else "fact",
+        "importance": max(rule.importance if rule else 0, 7 if asked else 0),
+        "evidence": [{"id": message["id"], "quote": statement}],
+    }
+
+
+def _as_line(statement: str, message: Message) -> str:
+    """In SOUL.md or a pack a bare "I" would read as the agent, so the line says who spoke."""
+    text = one_line(statement).rstrip(".!。！, ")
+    text = text if message.get("undated") else resolve_dates(text, message["at"])
+    return f"{shorten(message.get('name') or 'User', 40)}: {text}"

@@ -1,0 +1,170 @@
+"""Checking a model's claims against what was said. This is a filter, not a proof: it compares words."""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+from memctl.jobs.gist import missing_gist, shared_words
+from memctl.jobs.grounds import Grounds, Passage, around, gather, spoken, squeezed
+from memctl.jobs.negation import affirms_denied, contradicts, stance
+from memctl.jobs.particulars import capitalises_nouns, names, wrong_figure
+from memctl.jobs.quantities import numbers
+from memctl.jobs.words import content_words, is_content, sentences, stem, vocabulary, words
+from memctl.records.shapes import Evidence, Message
+
+LONGEST_CLAIM = 4000
+_INTRODUCTION = re.compile(r"\b(?i:my name is|my name['’]s|call me|i am|i['’]m) ([^\W\d]+(?: [A-Z]\w+)?)")
+_FIRST_PERSON = vocabulary("i me my mine myself")
+_OTHER_PERSONS = vocabulary("you your yours we us our he she his her they their")
+# Stop words that still tell two facts apart.
+_DECISIVE = vocabulary(
+    """
+    above after all always before below between down few from had if may might more most must off often only or out
+    over should some to under until up was were will would
+    """
+)
+
+
+def find_quotes(quotes: str | Sequence[str], sources: list[Message], text: str = "") -> list[Evidence] | None:
+    """Where each quote was said, or None if one was not.
+
+    Of several places the user's words come first, then the ones that best support `text`, then the latest.
+    """
+    wanted = [quotes] if isinstance(quotes, str) else list(dict.fromkeys(quotes))
+    found: list[Evidence] = []
+    for quote in wanted:
+        places = [position for position, message in enumerate(sources) if _says(message, quote)]
+        if not places:
+            return None
+        cited = {item["id"] for item in found}
+        best = max(places, key=lambda position: _rank(position, quote, text, cited, sources))
+        found.append({"id": sources[best]["id"], "quote": quote.strip()})
+    return found or None
+
+
+def unsupported(text: str, evidence: list[Evidence], sources: list[Message]) -> str | None:
+    """Why the evidence does not support the text, or None if it does."""
+    if len(text) > LONGEST_CLAIM:
+        return f"it is longer than {LONGEST_CLAIM:,} characters"
+    grounds = gather(evidence, sources)
+    if not grounds.quoted:
+        return "its quote is in none of the messages"
+    speakers = {stem(word) for name in _speaker_names(sources) for word in words(name)}
+    quoted = _about_subject(text, grounds.quoted, speakers)
+    if name := _wrong_name(text, grounds, speakers):
+        return f"the name {name!r} is not in its evidence"
+    if figure := _wrong_figure(text, grounds):
+        return f"the number or date {figure!r} is not in its evidence"
+    claim = stance(text)
+    if contradicts(claim, stance(quoted)):
+        return "it and its evidence differ by a negation"
+    nearby = (line for line in sentences(_joined(grounds.nearby)) if not affirms_denied(claim, stance(line)))
+    return missing_gist(text, quoted, "\n".join(nearby), _joined(grounds.asked), speakers)
+
+
+def is_restatement(one: str, other: str) -> bool:
+    """Whether two lines say the same, word endings, filler and "I" or "the user" aside. In doubt, they do not."""
+    meaning = _meaning(one)
+    if not meaning or meaning != _meaning(other):
+        return False
+    first, second = stance(one), stance(other)
+    return first.denials == second.denials and [n for n, _ in numbers(one)] == [n for n, _ in numbers(other)]
+
+
+@lru_cache(maxsize=20_000)
+def _meaning(line: str) -> tuple[str, ...]:
+    # In order, since "prefers tea to coffee" has the words of its opposite. Signs tell C from C++ and 5% from $5.
+    said = words(re.sub(r"[+#%$€£<>=]|(?<!\w)-(?=\w)", lambda sign: f" sign{ord(sign[0])} ", line))
+    counted = ((next(iter(numbers(word)), (word,))[0] if word.isalpha() else word) for word in said)
+    letters = (word for word in counted if is_content(word) or word in _DECISIVE or len(word) == 1)
+    return tuple(_tense(word) for word in letters if word not in ("a", "i"))
+
+
+def _tense(word: str) -> str:
+    """ "Lived in Paris" is not "lives in Paris"."""
+    return stem(word) + "ed" * word.endswith("ed")
+
+
+@lru_cache(maxsize=4096)
+def _squeezed(text: str) -> str:
+    return squeezed(text)
+
+
+def _says(message: Message, quote: str) -> bool:
+    wanted, text = _squeezed(quote), spoken(message)
+    if not wanted or wanted not in _squeezed(text):
+        return False
+    said = words(quote)
+    if len(said) > 2 or (said and f" {' '.join(said)} " in f" {' '.join(words(text))} " and content_words(quote)):
+        return True
+    # What is left would match almost anywhere, so it must be an answer: a "yes" that opens a short sentence.
+    opening = words(sentences(text)[0])
+    return bool(said) and said[0] not in ("a", "an", "the", "i") and opening[: len(said)] == said and len(opening) <= 6
+
+
+def _rank(position: int, quote: str, text: str, cited: set[str], sources: list[Message]) -> tuple[int, ...]:
+    message, before = sources[position], sources[max(0, position - 1)]
+    support = (shared_words(text, around(quote, message)), shared_words(text, before["text"][-400:])) if text else ()
+    return message["role"] == "user", message["role"] != "tool", before["id"] in cited, *support, position
+
+
+def _speaker_names(sources: list[Message]) -> set[str]:
+    found = {message["name"] for message in sources if message.get("name") and message["role"] != "tool"}
+    for message in sources:
+        if message["role"] == "user":
+            found.update(name for name in _INTRODUCTION.findall(message["text"][:300]) if name.istitle())
+    return found
+
+
+def _about_subject(text: str, quoted: list[Passage], speakers: set[str]) -> str:
+    """The quoted words, less what one speaker says of themselves when the text is about another."""
+    subjects = content_words(text) & speakers
+    kept = []
+    for passage in quoted:
+        speaker = content_words(passage.message.get("name", ""))
+        is_hearsay = subjects and speaker and not subjects & speaker
+        kept += [line for line in sentences(passage.text) if not is_hearsay or _concerns(line, subjects)]
+    return "\n".join(kept)
+
+
+def _concerns(sentence: str, subjects: set[str]) -> bool:
+    said = set(words(sentence))
+    return not said & _FIRST_PERSON or bool(said & _OTHER_PERSONS or subjects & content_words(sentence))
+
+
+def _wrong_name(text: str, grounds: Grounds, speakers: set[str]) -> str | None:
+    quoted, claimed = _joined(grounds.quoted), content_words(text)
+    known = content_words(quoted) | speakers | {"assist"}
+    known |= content_words(" ".join(passage.message.get("project", "") for passage in grounds.quoted))
+    # A name from earlier may fill in for "she" or "there", but not replace the one that was said.
+    if not names(quoted).keys() - claimed - speakers:
+        known |= content_words(_joined(grounds.nearby))
+    spelled_out = _spelled_out(text, quoted)
+    unknown = [name for key, name in names(text).items() if name not in spelled_out and not _is_known(key, known)]
+    return unknown[0] if len(unknown) > capitalises_nouns(text) * (not names(quoted).keys() - claimed) else None
+
+
+def _spelled_out(text: str, quoted: str) -> set[str]:
+    """The words of the text that the quote has as initials: New York City for NYC."""
+    initials = {word.upper() for word in re.findall(r"\b[A-Z][A-Za-z]{0,3}[A-Z]\b", quoted)}
+    runs = (run.split() for run in re.findall(r"\b[A-Z][a-z]+(?: (?:of )?[A-Z][a-z]+)+", text))
+    return {word for run in runs if "".join(word[0] for word in run).upper() in initials for word in run}
+
+
+def _is_known(name: str, known: set[str]) -> bool:
+    """Postgres is PostgreSQL, and Москва is Москве."""
+    return name in known or (len(name) > 4 and any(len(word) > 4 and _is_variant(name, word) for word in known))
+
+
+def _is_variant(one: str, other: str) -> bool:
+    return one.startswith(other) or other.startswith(one) or (not one.isascii() and one[:-1] == other[:-1])
+
+
+def _wrong_figure(text: str, grounds: Grounds) -> str | None:
+    is_all_used = {value for value, _ in numbers(_joined(grounds.quoted))} <= {"1", *(n for n, _ in numbers(text))}
+    passages = grounds.nearby * is_all_used + grounds.quoted
+    return wrong_figure(text, [(passage.text, passage.message["at"]) for passage in passages])
+
+
+def _joined(passages: Iterable[Passage]) -> str:
+    return "\n".join(passage.text for passage in passages)

@@ -1,0 +1,108 @@
+"""Whether a claim's words come from its evidence, allowing for paraphrase."""
+
+import re
+from functools import cache
+
+from memctl.jobs.quantities import NUMBER_WORDS
+from memctl.jobs.words import content_words, is_cjk, is_content, stem, words
+
+_SHARE_QUOTED = 0.15
+_SHARE_WITH_CONTEXT = 0.4
+_SHORT_CLAIM = 5
+_ROOT = 5
+# The words with which anyone reports what was said, and the feelings that a reporter reads into it.
+# They count for a claim when they were said, and not against it when they were not.
+_REPORTING = """
+    according acknowledge add admire advise agree appreciate ask aspect assistant believe belief bring call certain
+    choose claim confirm consider conversation currently decide decision describe discuss emphasize encourage enjoy
+    especially experience express feel find get give go highlight importance important include indicate instruct
+    intend interest involve know like love make mean mention name need note offer particularly person personal plan
+    possess prefer preference previously provide recent recently refer regard relate remark report request require
+    say see seem share show specific specifically state suggest take talk tell think use value various view want
+    way wish
+    amazing awesome comfort enthusiasm excited fulfilling fun good great happy inspiring joy meaningful motivate
+    passion positive proud rewarding satisfying sense significant special stuff support valuable
+    """
+_SYNONYMS = """
+    job work career employ employer profession occupation; live reside home house move based relocate; buy purchase;
+    start begin launch; finish complete; big large huge; small little tiny; photo picture pic image photograph;
+    movie film; dog pup puppy; cat kitten; friend buddy pal; spouse partner married; trip travel visit journey
+    vacation; help assist aid; thank grateful thankful gratitude; hard tough difficult challenge struggle; short
+    brief concise terse; answer reply response respond; error bug fail failure broken; fix repair resolve solve;
+    remove delete drop; car vehicle; attend join participate; goal aim target; calm peace relax; allergy allergic;
+    database db; repository repo; deadline due; favorite favourite fave; people folks individuals; issue problem;
+    improve better; kid child childhood son daughter
+    """
+_CLAUSE_END = re.compile(
+    r"[;.!?] |[；。，]|,? \b(?:and|but|because|who|plus|also|und|y|et|и)\b|\(|, (?=which|so\b)|并且|而且", re.I
+)
+_OWN_VERB = re.compile(r"\s*(?:is|was|has|had|are|have|likes|loves|prefers|uses|wants)\b", re.I)
+
+
+def shared_words(text: str, source: str) -> int:
+    return len(content_words(text) & content_words(source))
+
+
+def missing_gist(text: str, quoted: str, nearby: str, asked: str, speakers: set[str]) -> str | None:
+    """Why the text says more than the quoted words do, with the help of those nearby and of the question asked."""
+    claimed = _claimed(text) - speakers
+    if not claimed:
+        return None if shared_words(text, quoted) else "its words are not in its evidence"
+    direct = _found(claimed, quoted)
+    backed = direct | _found(claimed, nearby)
+    topical = backed | _found(claimed, asked)
+    substance = claimed - _reporting()
+    counted = len(substance | direct) or len(claimed)
+    if len(direct) < _SHARE_QUOTED * counted or len(topical & substance | direct) < _SHARE_WITH_CONTEXT * counted:
+        return "too few of its words are in its evidence"
+    for clause in _CLAUSE_END.split(text):
+        part = _claimed(clause) & substance
+        if len(part) >= (1 if _OWN_VERB.match(clause) else 2) and not part & backed:
+            return f"nothing in its evidence says {clause.strip(' .,)')!r}"
+    if len(substance) <= _SHORT_CLAIM and (swap := _swapped_word(text, quoted, substance - direct)):
+        return f"its evidence says {swap[1]!r} where it says {swap[0]!r}"
+    return None
+
+
+def _claimed(text: str) -> set[str]:
+    """Numbers are left out, as they are checked exactly."""
+    return {stem(word) for word in words(text) if is_content(word) and not word.isdigit() and word not in NUMBER_WORDS}
+
+
+def _found(claimed: set[str], source: str) -> set[str]:
+    said = content_words(source)
+    roots = {word[:_ROOT] for word in said}
+    for group in _synonyms():
+        if group & said:
+            roots |= {word[:_ROOT] for word in group}
+    return {word for word in claimed if word[:_ROOT] in roots or (is_cjk(word) and word in source)}
+
+
+def _swapped_word(text: str, quoted: str, unfound: set[str]) -> tuple[str, str] | None:
+    """In a near copy, the one new word that stands where another stood: "allergic to fish" for "allergic to nuts"."""
+    if len(unfound) != 1:
+        return None
+    said = _claimed(quoted) - _reporting()
+    dropped = said - _found(said, text)
+    was = {place: word for place, word in _places(quoted) if stem(word) in dropped}
+    swaps = ((word, was[place]) for place, word in _places(text) if stem(word) in unfound and place in was)
+    return next(((new, old) for new, old in swaps if not new.startswith(old)), None)  # "Magazine" for "mag" is no swap.
+
+
+def _places(text: str) -> list[tuple[tuple[str, str], str]]:
+    """Each content word, under the content words on either side of it."""
+    found = []
+    for clause in re.split(r"[.,;!?](?:\s|$)|\n", text):
+        said = ["", *filter(is_content, words(clause)), ""]
+        found += [((stem(said[n - 1]), stem(said[n + 1])), said[n]) for n in range(1, len(said) - 1)]
+    return [(place, word) for place, word in found if any(place)]
+
+
+@cache
+def _reporting() -> set[str]:
+    return content_words(_REPORTING)
+
+
+@cache
+def _synonyms() -> list[set[str]]:
+    return [content_words(group) for group in _SYNONYMS.split(";")]

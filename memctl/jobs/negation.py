@@ -1,0 +1,113 @@
+"""Which words a text affirms and which it denies."""
+
+import re
+from dataclasses import dataclass, field
+
+from memctl.jobs.words import content_words, is_content, sentences, stem, vocabulary, words
+
+# These deny what follows them.
+_NEGATORS = vocabulary(
+    """
+    not no never none nobody nothing neither nor without unable avoid avoids avoided avoiding hate hates hated
+    dislike dislikes disliked refuse refuses refused stop stops stopped quit quits nunca não non sin sem sans не
+    """
+)
+# These stand anywhere in their clause, so they deny all of it.
+_CLAUSE_NEGATOR = re.compile(
+    r"\b(?:nicht|kein\w{0,2}|nie|niemals|pas|jamais|niet|geen|нет|никогда)\b|不(?![错过仅但同少断])|[没沒]|(?<![特区分类级性识告])别"
+    r"|ない|ません|なかった|않|못|없|\b안 ",
+    re.I,
+)
+# After these, a word may be meant either way: "prefers tea over coffee", "the build fails on Windows".
+_HEDGES = vocabulary(
+    """
+    against allergic ban banned barely despite difficult difficulty disable disabled drop dropped except fail failed
+    failing fails forbidden former formerly free hard hardly if instead lack lacking lacks off only over previously
+    rarely replaced skip skips struggle struggled struggles struggling than trouble uncertain unless unsure whether yet
+    """
+)
+_IDIOM = re.compile(
+    r"\b(?:(?:can[’']?t|cannot|couldn[’']t|could not) (?:wait|believe|help|let go|stop|imagine|get enough|agree|be (?:more|\w+er))"
+    r"|not (?:only|just)|no (?:matter|doubt|worries|problem|wonder)|(?:never|not|\w+n[’']t) (?:to )?(?:forget|giv\w+ up)"
+    r"|long time,? no|nothing (?:like|beats|better|but)|why not|or not|non(?=-))\b",
+    re.I,
+)
+_CLAUSE_END = re.compile(
+    r"[;:()—–，；、]| - |\b(?:but|because|(?<= )so|by|where|although|though|while|which|when|since|until|aber|sondern|pero|mais|но)\b"
+    r"|(?:,|\band) (?=(?:i|we|it|he|she|they|you|my)\b)|但是?",
+    re.I,
+)
+_ITEM_END = re.compile(r",|\band\b", re.I)
+# What is denied in "I don't like Java" is Java: the same speaker may well like something else.
+_LIGHT_VERBS = vocabulary("like love enjoy prefer want use need think know get go make take let longer anymor")
+
+
+@dataclass
+class Stance:
+    affirmed: set[str] = field(default_factory=set)
+    unsure: set[str] = field(default_factory=set)
+    denials: list[set[str]] = field(default_factory=list)
+    is_open: bool = False  # It denies something unnamed: "I haven't, but...".
+
+    @property
+    def doubted(self) -> set[str]:
+        return self.unsure.union(*self.denials)
+
+
+def stance(text: str) -> Stance:
+    found = Stance()
+    for sentence in sentences(_IDIOM.sub(" ", text)):
+        for clause in _CLAUSE_END.split(sentence):
+            _read_clause(clause, found)
+    return found
+
+
+def contradicts(claim: Stance, source: Stance) -> bool:
+    """Whether the claim denies what the source does not, or affirms what the source denies."""
+    doubted = source.doubted
+    for denial in map(_core, claim.denials):
+        if not denial & doubted and not source.is_open and (denial & source.affirmed or not doubted):
+            return True
+    return affirms_denied(claim, source)
+
+
+def affirms_denied(claim: Stance, source: Stance) -> bool:
+    claimed = claim.doubted
+    for denial in map(_core, source.denials):
+        only_denied = denial - source.affirmed
+        if only_denied and not denial & claimed and 2 * len(only_denied & claim.affirmed) > len(only_denied):
+            return True
+    return False
+
+
+def _core(denial: set[str]) -> set[str]:
+    return denial - _LIGHT_VERBS or denial
+
+
+def _read_clause(clause: str, found: Stance) -> None:
+    in_denied_list = False
+    for item in _ITEM_END.split(clause):
+        said = words(item)
+        negators = [position for position, word in enumerate(said) if word in _NEGATORS]
+        if _CLAUSE_NEGATOR.search(item):
+            found.denials.append(content_words(_CLAUSE_NEGATOR.sub(" ", item)))
+        elif negators:
+            _read_denial(said, negators, found)
+        elif _HEDGES.intersection(said) or (in_denied_list and len(said) < 4 and not _stems(said) & _LIGHT_VERBS):
+            found.unsure |= _stems(said)
+        else:
+            found.affirmed |= _stems(said)
+        in_denied_list |= bool(negators and _stems(said))
+
+
+def _read_denial(said: list[str], negators: list[int], found: Stance) -> None:
+    before, after = _stems(said[: negators[0]]), _stems(said[negators[0] :])
+    found.unsure |= before | after
+    found.is_open |= not after and said[negators[0]] == "not"
+    # Two negators may cancel ("I don't hate it") or agree ("neither this nor that").
+    if len(negators) == 1 and (after or before) and "either" not in said:
+        found.denials.append(after if after - _LIGHT_VERBS else before | after)
+
+
+def _stems(said: list[str]) -> set[str]:
+    return {stem(word) for word in said if is_content(word) and word not in _NEGATORS}
