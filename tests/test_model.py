@@ -10,9 +10,9 @@ from datetime import UTC, date, datetime, timedelta
 from email.utils import format_datetime
 
 import pytest
+from fake_model import CUT_OFF, EMPTY, HALF_SENT, HANG, KEY, OVERFLOW, REFUSAL, TRICKLE, Fault, status
 from pydantic import BaseModel
 
-from fake_model import CUT_OFF, EMPTY, HALF_SENT, HANG, KEY, OVERFLOW, REFUSAL, TRICKLE, Fault, status
 from memctl.errors import MemctlError
 from memctl.llm import BadReply, CapReached, Outage, TooLong, open_model, set_up_model, spent_today
 from memctl.llm.keys import keys_path
@@ -166,6 +166,15 @@ def test_retries_wait_as_long_as_the_provider_says(model, waits):
 
     assert [ask(), ask()] == ["first", "second"]
     assert waits == [7, pytest.approx(35, abs=15), 1]
+
+
+def test_the_check_is_tiny_and_passes_a_model_that_rambles_but_not_a_silent_one(model):
+    model.reply(CUT_OFF, EMPTY)
+
+    open_model(None).check()
+    with pytest.raises(BadReply):
+        open_model(None).check()
+    assert model.requests[0].body["max_tokens"] <= 32
 
 
 def test_a_prompt_that_cannot_fit_is_not_sent(model):

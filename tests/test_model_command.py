@@ -8,6 +8,7 @@ import sys
 import pytest
 from filelock import FileLock
 
+from memctl.formats.noise import INTERNAL_CALL
 from memctl.llm import BadReply, Outage, TooLong, open_model
 
 REPORT = """
@@ -38,7 +39,7 @@ def test_the_program_gets_a_marked_prompt_in_an_empty_folder_and_no_shell(progra
     arguments, prompt, files, internal, _ = json.loads(model.ask_text("Be brief.", "Héllo"))
 
     assert (arguments, files, internal) == (["$HOME; ls", "*"], [], "1")
-    assert prompt == "[memctl internal call]\n\nBe brief.\n\nHéllo\n"
+    assert prompt == f"{INTERNAL_CALL}\n\nBe brief.\n\nHéllo\n"
     assert (model.spent["calls"], model.spent["cost"]) == (1, None)
 
 

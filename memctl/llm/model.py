@@ -1,5 +1,6 @@
 """One model, whatever its back end: the room in its window, redaction, retries, and the reading of its replies."""
 
+from dataclasses import replace
 from time import sleep
 from typing import Any
 
@@ -14,6 +15,7 @@ REPLY_TOKENS = 4096
 MARGIN_TOKENS = 1024
 # A reasoning model's thoughts count against the limit on its reply.
 REASONING_TOKENS = 16_384
+CHECK_TOKENS = 32
 RETRY_WAITS = (1.0, 3.0)
 LONGEST_WAIT = 60.0
 
@@ -52,7 +54,12 @@ class Model:
 
     def check(self) -> None:
         """Make one tiny call, and raise a ModelError unless it is answered."""
-        self.ask_text("This is a connection test.", "Reply with the single word OK.")
+        request = self._request("This is a connection test.", "Reply with the single word OK.", None)
+        if not self._backend.listing.reasons:
+            request = replace(request, reply_limit=CHECK_TOKENS)
+        # A small model rambles. Being cut off still shows that it answers.
+        if (reply := self._with_retries(request)).ending != "cut":
+            read_text(self._whole(reply))
 
     @property
     def _reply_room(self) -> int:
@@ -63,7 +70,9 @@ class Model:
         return min(MARGIN_TOKENS, self.window // 8)
 
     def _ask(self, system: str, user: str, schema: dict[str, Any] | None) -> str:
-        reply = self._with_retries(self._request(system, user, schema))
+        return self._whole(self._with_retries(self._request(system, user, schema)))
+
+    def _whole(self, reply: Reply) -> str:
         if reply.ending == "cut":
             raise TooLong(f"The reply of {self.name} was cut off.")
         if reply.ending != "whole":
