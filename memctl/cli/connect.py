@@ -1,0 +1,69 @@
+"""memctl connect, and the help of memctl hook"""
+
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from memctl.cli import output
+from memctl.cli.options import DryRun, Json
+from memctl.workspace.layout import Workspace
+
+if TYPE_CHECKING:
+    from memctl.integrations.connect import Connection
+
+
+class AgentName(StrEnum):
+    claude = "claude"
+    codex = "codex"
+    gemini = "gemini"
+
+
+def connect(
+    context: typer.Context,
+    agent: Annotated[AgentName, typer.Argument(case_sensitive=False)],
+    remove: Annotated[bool, typer.Option("--remove", help="Take the hooks and the server out again.")] = False,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+) -> None:
+    """Give an agent this memory: add memctl's hooks and MCP server to its settings.
+
+    From then on its chats start with a briefing, get a small pack for each prompt, and are stored turn by turn.
+
+    \b
+    memctl connect claude --dry-run
+    """
+    from memctl.integrations import connect as agents
+
+    if remove:
+        report = agents.disconnect(agent.value, dry_run=dry_run)
+    else:
+        report = agents.connect(agent.value, Workspace.open(context.obj).root, dry_run=dry_run)
+    output.show(report, as_json, lambda report: _wording(report, dry_run))
+
+
+def hook(context: typer.Context) -> None:
+    """What a connected agent runs: its event on stdin, context for the chat on stdout. Always exits 0.
+
+    \b
+    echo '{"hook_event_name": "UserPromptSubmit", "prompt": "the deploy window"}' | memctl hook
+    """
+    from memctl.integrations.hook import main
+
+    main(context.obj, [])
+
+
+def _wording(report: "Connection", dry_run: bool) -> str:
+    from memctl.integrations.agents import agent_named
+
+    if not report["changed"]:
+        return f"{report['agent']} is {'already' if report['hook'] else 'not'} connected."
+    lines = [f"{'Would change' if dry_run else 'Changed'} {' and '.join(report['changed'])}:"]
+    if not report["hook"]:
+        return f"{lines[0]}\n  memctl's hooks and MCP server taken out"
+    lines.append(f"  hooks on {', '.join(report['events'])}: {report['hook']}")
+    if report["mcp"]:
+        lines.append(f"  MCP server: {report['mcp']}")
+    if not dry_run:
+        lines.append(agent_named(report["agent"]).next_step)
+    return "\n".join(lines)

@@ -1,0 +1,23 @@
+"""memctl mcp"""
+
+from importlib.util import find_spec
+
+import typer
+
+from memctl.errors import MemctlError
+from memctl.workspace.layout import Workspace
+
+
+def mcp(context: typer.Context) -> None:
+    """Serve pack, search, show, remember, why and used to an MCP client, on stdin and stdout.
+
+    `memctl connect` sets this up for the agents that it knows. For another client:
+
+    \b
+    {"mcpServers": {"memctl": {"command": "memctl", "args": ["-w", "/path/to/workspace", "mcp"]}}}
+    """
+    if not find_spec("mcp"):
+        raise MemctlError("The MCP library is not installed.", fix="Reinstall memctl with its `mcp` extra.")
+    from memctl.integrations.server import serve
+
+    serve(Workspace.open(context.obj).root)

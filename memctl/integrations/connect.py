@@ -1,0 +1,126 @@
+"""Our hooks and MCP server in an agent's settings."""
+
+import logging
+import shlex
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, TypedDict
+
+from memctl.errors import MemctlError
+from memctl.integrations.agent_settings import SettingsFile
+from memctl.integrations.agents import AGENTS, Agent, agent_named
+from memctl.integrations.program import memctl_command, missing_part, workspace_in
+
+log = logging.getLogger(__name__)
+
+SERVER = "memctl"
+
+
+class Connection(TypedDict):
+    agent: str
+    changed: list[str]
+    events: list[str]
+    hook: str | None
+    mcp: str | None
+
+
+def connect(name: str, root: Path, *, dry_run: bool = False) -> Connection:
+    server = memctl_command(root, "mcp") if find_spec("mcp") else None
+    if not server:
+        log.warning("The MCP server is left out. To have it, reinstall memctl with its `mcp` extra and connect again.")
+    return _configure(name, shlex.join(memctl_command(root, "hook")), server, dry_run)
+
+
+def disconnect(name: str, *, dry_run: bool = False) -> Connection:
+    return _configure(name, None, None, dry_run)
+
+
+def connected_agents(root: Path) -> dict[str, str | None]:
+    """For doctor: each agent whose hooks are ours, with what is wrong and its fix, or None if all is well."""
+    found = {}
+    for name in AGENTS:
+        agent = agent_named(name)
+        try:
+            settings = SettingsFile(agent.hooks_file)
+            hooks = {event: _our_commands(_groups(settings, event)) for event in agent.events}
+        except MemctlError:
+            continue
+        if any(hooks.values()):
+            problem = _problem(hooks, root)
+            found[name] = problem and f"{problem} Mend it: memctl connect {name}"
+    return found
+
+
+def _problem(hooks: dict[str, list[list[str]]], root: Path) -> str | None:
+    for event, commands in hooks.items():
+        if not commands:
+            return f"The {event} hook is missing."
+        if missing := missing_part(commands[0]):
+            return f"The hooks use {missing}, which is gone."
+        if (used := workspace_in(commands[0])) and Path(used) != root:
+            return f"The hooks use another workspace, {used}."
+    return None
+
+
+def _configure(name: str, hook: str | None, server: list[str] | None, dry_run: bool) -> Connection:
+    agent = agent_named(name)
+    # Every file is read before any is written, so a refusal changes nothing.
+    files = {path: SettingsFile(path) for path in (agent.hooks_file, agent.servers_file)}
+    _set_hooks(files[agent.hooks_file], agent, hook)
+    _set_server(files[agent.servers_file], agent, server)
+    changed = [file for file in files.values() if file.changed]
+    if not dry_run:
+        for file in changed:
+            file.save()
+    return {
+        "agent": name,
+        "changed": [str(file.path) for file in changed],
+        "events": list(agent.events) if hook else [],
+        "hook": hook,
+        "mcp": shlex.join(server) if server else None,
+    }
+
+
+def _set_hooks(settings: SettingsFile, agent: Agent, command: str | None) -> None:
+    for event in agent.events:
+        groups = _groups(settings, event)
+        # A hook that is right already stays put, with the user's changes to it and Codex's trust in it.
+        if _our_commands(groups) == ([shlex.split(command)] if command else []):
+            continue
+        groups = [rest for group in groups if (rest := _without_ours(group))]
+        if command:
+            groups.append({"hooks": [{"type": "command", "command": command, "timeout": agent.timeout}]})
+        settings.put("hooks", event, groups)
+
+
+def _set_server(settings: SettingsFile, agent: Agent, command: list[str] | None) -> None:
+    old = settings.table(agent.servers_key).get(SERVER)
+    new = command and {**(old if isinstance(old, dict) else {}), "command": command[0], "args": command[1:]}
+    settings.put(agent.servers_key, SERVER, new)
+
+
+def _groups(settings: SettingsFile, event: str) -> list[dict[str, Any]]:
+    groups = settings.table("hooks").get(event, [])
+    if isinstance(groups, list) and all(isinstance(g, dict) and isinstance(g.get("hooks", []), list) for g in groups):
+        return groups
+    raise settings.refusal(f"`hooks.{event}` is not a list of hooks")
+
+
+def _our_commands(groups: list[dict[str, Any]]) -> list[list[str]]:
+    return [words for group in groups for handler in group.get("hooks", []) if (words := _our_command(handler))]
+
+
+def _without_ours(group: dict[str, Any]) -> dict[str, Any] | None:
+    if not _our_commands([group]):
+        return group
+    others = [handler for handler in group["hooks"] if not _our_command(handler)]
+    return {**group, "hooks": others} if others else None
+
+
+def _our_command(handler: Any) -> list[str] | None:
+    try:
+        words = shlex.split(str(handler["command"]))
+    except (KeyError, TypeError, ValueError):
+        return None
+    program = words[3:] if words[1:3] == ["-P", "-m"] else words
+    return words if program and Path(program[0]).stem == "memctl" and program[-1] == "hook" else None

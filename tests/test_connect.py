@@ -1,0 +1,130 @@
+"""connect, against settings files in a scratch home."""
+
+import json
+import shlex
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from memctl.integrations.connect import connected_agents
+
+THEIR_HOOK = {"matcher": "startup", "hooks": [{"type": "command", "command": "echo memctl hook"}]}
+THEIR_SETTINGS = {"theme": "été", "hooks": {"SessionStart": [THEIR_HOOK]}, "mcpServers": {"other": {"command": "x"}}}
+HOOK_FILES = {"claude": ".claude/settings.json", "codex": ".codex/hooks.json", "gemini": ".gemini/settings.json"}
+
+
+def put(name, content):
+    path = Path.home() / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+def read(name):
+    return json.loads((Path.home() / name).read_bytes())
+
+
+@pytest.mark.parametrize("agent", HOOK_FILES)
+def test_connecting_and_removing_keeps_everything_else(memctl, workspace, agent):
+    original = json.dumps(THEIR_SETTINGS, indent=4, ensure_ascii=False).replace("\n", "\r\n") + "\r\n"
+    path = put(HOOK_FILES[agent], original)
+
+    assert memctl("connect", agent).code == 0
+    settings = read(HOOK_FILES[agent])
+    assert len(settings["hooks"]) == 3
+    assert settings["hooks"]["SessionStart"][0] == THEIR_HOOK
+    assert connected_agents(workspace) == {agent: None}
+    assert memctl("connect", agent, "--json").json["changed"] == []
+
+    assert memctl("connect", agent, "--remove").code == 0
+    assert path.read_bytes() == original.encode()
+    assert connected_agents(workspace) == {}
+
+
+def test_each_agent_gets_its_own_events_units_and_server_file(memctl, workspace):
+    for agent in HOOK_FILES:
+        memctl("connect", agent)
+
+    assert read(".claude/settings.json")["hooks"]["UserPromptSubmit"][0]["hooks"][0]["timeout"] == 15
+    assert read(".gemini/settings.json")["hooks"]["BeforeAgent"][0]["hooks"][0]["timeout"] == 15_000
+    servers = [
+        read(".claude.json")["mcpServers"],
+        read(".gemini/settings.json")["mcpServers"],
+        tomllib.loads((Path.home() / ".codex/config.toml").read_text())["mcp_servers"],
+    ]
+    assert [server["memctl"]["args"][-3:] for server in servers] == [["-w", str(workspace), "mcp"]] * 3
+
+
+@pytest.mark.parametrize("servers", ["", '\n[mcp_servers.other]\ncommand = "x"\n\n[tui]\nanimations = false\n'])
+def test_codex_keeps_the_comments_in_its_config(memctl, workspace, servers):
+    original = '# mine\nmodel = "m"  # why\n' + servers
+    path = put(".codex/config.toml", original)
+
+    memctl("connect", "codex")
+    assert "memctl" in tomllib.loads(path.read_text())["mcp_servers"]
+    memctl("connect", "codex", "--remove")
+
+    assert path.read_text().split() == original.split()
+
+
+def test_a_dry_run_writes_nothing(memctl, workspace):
+    assert len(memctl("connect", "claude", "--dry-run", "--json").json["changed"]) == 2
+    assert not list(Path.home().glob(".claude*"))
+
+
+@pytest.mark.parametrize("content", ["// mine\n{}", "[]", '{"mcpServers": []}', b"\xff\xfe{\x00}\x00"])
+def test_a_file_that_cannot_be_read_stops_every_write(memctl, workspace, content):
+    path = put(".claude.json", content)
+    before = path.read_bytes()
+
+    result = memctl("connect", "claude")
+
+    assert (result.code, str(path) in result.err) == (1, True)
+    assert path.read_bytes() == before
+    assert not (Path.home() / ".claude").exists()
+
+
+def test_a_linked_private_file_stays_linked_and_private(memctl, workspace):
+    target = put("dotfiles/claude.json", b"\xef\xbb\xbf{}")
+    target.chmod(0o600)
+    (Path.home() / ".claude.json").symlink_to(target)
+
+    memctl("connect", "claude")
+
+    assert "memctl" in read("dotfiles/claude.json")["mcpServers"]
+    assert target.stat().st_mode & 0o777 == 0o600
+
+
+def test_an_agents_own_folder_variable_is_followed(memctl, workspace, tmp_path, monkeypatch):
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / "elsewhere"))
+    memctl("connect", "claude")
+    assert {path.name for path in (tmp_path / "elsewhere").iterdir()} == {".claude.json", "settings.json"}
+
+
+def test_a_hook_whose_program_has_moved_is_reported_and_replaced(memctl, workspace):
+    memctl("connect", "claude")
+    path = Path.home() / HOOK_FILES["claude"]
+    path.write_text(path.read_text().replace(sys.executable, "/gone/python"))
+    assert "/gone/python" in connected_agents(workspace)["claude"]
+
+    memctl("connect", "claude")
+
+    assert connected_agents(workspace) == {"claude": None}
+    assert len(read(HOOK_FILES["claude"])["hooks"]["Stop"]) == 1
+
+
+def test_the_hook_command_survives_a_shell_and_ignores_the_projects_python_files(memctl, tmp_path):
+    root = tmp_path / "it's $HOME 100%"
+    memctl("-w", str(root), "init")
+    memctl("-w", str(root), "remember", "Deploys are frozen on Fridays")
+    command = memctl("-w", str(root), "connect", "claude", "--json").json["hook"]
+    (tmp_path / "json.py").write_text("raise SystemExit(2)")
+
+    event = '{"hook_event_name": "SessionStart"}'
+    run = subprocess.run(command, shell=True, cwd=tmp_path, input=event, capture_output=True, text=True)
+
+    assert str(root) in shlex.split(command)
+    assert (run.returncode, "frozen on Fridays" in run.stdout) == (0, True)
