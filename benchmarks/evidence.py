@@ -76,9 +76,10 @@ def check_pairs(path, show):
 
 
 def print_rates(name, counts):
+    refused, true, accepted, wrong = (counts[key] for key in ("refused", "true", "accepted", "wrong"))
     print(
-        f"{name}: {counts['refused']} of {counts['true']} true pairs refused ({counts['refused'] / counts['true']:.1%}),"
-        f" {counts['accepted']} of {counts['wrong']} wrong pairs accepted ({counts['accepted'] / counts['wrong']:.1%})"
+        f"{name}: {refused} of {true} true pairs refused ({refused / true:.1%}),"
+        f" {accepted} of {wrong} wrong pairs accepted ({accepted / wrong:.1%})"
     )
 
 

@@ -35,7 +35,8 @@ _SPECIFIC = re.compile(r" [A-Z][a-zA-Z]|\d\b|`\w")
 _MARKUP = re.compile(r"^(?:[-*+>•] +|\d{1,3}[.)] +)+|\*\*")
 _CODE = re.compile(r"^[#|<{}\[$/@]|[{};]$| = |\w\(.{0,80}\):?$|^(?:File \"|Traceback|import |def )")
 _GREETING = re.compile(
-    r"^(?:(?:hi|hey|hello|thanks|thank you|wow|oh|yeah|yep|yup|sure|ok|okay|well|btw|by the way)(?: \w+)?[,!-]+ +)+(?=.)",
+    r"^(?:(?:hi|hey|hello|thanks|thank you|wow|oh|yeah|yep|yup|sure|ok|okay|well|btw|by the way)"
+    r"(?-i:,? [A-Z][a-z]+)?[,!-]+ +)+(?=.)",
     re.I,
 )
 _LINE = re.compile(r"- ([^:\n]{1,40}): (.+)")

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 from memctl.jobs.gist import missing_gist, shared_words
 from memctl.jobs.grounds import Grounds, Passage, around, gather, spoken, squeezed
-from memctl.jobs.negation import affirms_denied, contradicts, stance
-from memctl.jobs.particulars import capitalises_nouns, names, wrong_figure
-from memctl.jobs.quantities import numbers
+from memctl.jobs.negation import affirms_denied, contradicts, reverses, stance
+from memctl.jobs.particulars import capitalises_nouns, identifiers, names, swapped_calendar_word, wrong_figure
+from memctl.jobs.quantities import in_digits, numbers
 from memctl.jobs.words import content_words, is_content, sentences, stem, vocabulary, words
 from memctl.records.shapes import Evidence, Message
 
@@ -16,6 +17,10 @@ LONGEST_CLAIM = 4000
 _INTRODUCTION = re.compile(r"\b(?i:my name is|my name['’]s|call me|i am|i['’]m) ([^\W\d]+(?: [A-Z]\w+)?)")
 _FIRST_PERSON = vocabulary("i me my mine myself")
 _OTHER_PERSONS = vocabulary("you your yours we us our he she his her they their")
+# Signs tell C from C++ and 5% from $5, and capitals tell IT from it.
+_MARKS = re.compile(r"[+#%$€£<>=]|(?<!\w)-(?=\w)|\b(?:IT|US|WHO|AM)\b|(?<= )A\b")
+# No more than agreement: a stemmer would take "lived" for "lives", and "university" for "universe".
+_ENDING = re.compile(r"(?<=\w{3})(?:ies|y|es|e|(?<!s)s)$")
 # Stop words that still tell two facts apart.
 _DECISIVE = vocabulary(
     """
@@ -51,38 +56,31 @@ def unsupported(text: str, evidence: list[Evidence], sources: list[Message]) -> 
         return "its quote is in none of the messages"
     speakers = {stem(word) for name in _speaker_names(sources) for word in words(name)}
     quoted = _about_subject(text, grounds.quoted, speakers)
-    if name := _wrong_name(text, grounds, speakers):
+    text = _abbreviated(text, quoted)
+    if name := _wrong_identifier(text, grounds) or _wrong_name(text, grounds, speakers):
         return f"the name {name!r} is not in its evidence"
-    if figure := _wrong_figure(text, grounds):
+    if figure := _wrong_figure(text, grounds) or swapped_calendar_word(text, quoted):
         return f"the number or date {figure!r} is not in its evidence"
-    claim = stance(text)
-    if contradicts(claim, stance(quoted)):
+    nearby = _joined(grounds.nearby)
+    if _flips(text, quoted, nearby):
         return "it and its evidence differ by a negation"
-    nearby = (line for line in sentences(_joined(grounds.nearby)) if not affirms_denied(claim, stance(line)))
-    return missing_gist(text, quoted, "\n".join(nearby), _joined(grounds.asked), speakers)
+    if reverses(text, quoted):
+        return "its evidence says the reverse"
+    return missing_gist(text, quoted, nearby, _joined(grounds.asked), speakers)
 
 
 def is_restatement(one: str, other: str) -> bool:
     """Whether two lines say the same, word endings, filler and "I" or "the user" aside. In doubt, they do not."""
     meaning = _meaning(one)
-    if not meaning or meaning != _meaning(other):
-        return False
-    first, second = stance(one), stance(other)
-    return first.denials == second.denials and [n for n, _ in numbers(one)] == [n for n, _ in numbers(other)]
+    return bool(meaning) and meaning == _meaning(other) and stance(one).denials == stance(other).denials
 
 
 @lru_cache(maxsize=20_000)
 def _meaning(line: str) -> tuple[str, ...]:
-    # In order, since "prefers tea to coffee" has the words of its opposite. Signs tell C from C++ and 5% from $5.
-    said = words(re.sub(r"[+#%$€£<>=]|(?<!\w)-(?=\w)", lambda sign: f" sign{ord(sign[0])} ", line))
-    counted = ((next(iter(numbers(word)), (word,))[0] if word.isalpha() else word) for word in said)
-    letters = (word for word in counted if is_content(word) or word in _DECISIVE or len(word) == 1)
-    return tuple(_tense(word) for word in letters if word not in ("a", "i"))
-
-
-def _tense(word: str) -> str:
-    """ "Lived in Paris" is not "lives in Paris"."""
-    return stem(word) + "ed" * word.endswith("ed")
+    """The words in order, since "prefers tea to coffee" has those of its opposite."""
+    marked = in_digits(_MARKS.sub(lambda mark: f" mark{mark[0].encode().hex()} ", line))
+    said = (word for word in words(marked) if is_content(word) or word in _DECISIVE or len(word) == 1)
+    return tuple(_ENDING.sub("", word) for word in said if word not in ("a", "i"))
 
 
 @lru_cache(maxsize=4096)
@@ -132,6 +130,17 @@ def _concerns(sentence: str, subjects: set[str]) -> bool:
     return not said & _FIRST_PERSON or bool(said & _OTHER_PERSONS or subjects & content_words(sentence))
 
 
+def _flips(text: str, quoted: str, nearby: str) -> bool:
+    claim = stance(text)
+    borrowed = replace(claim, affirmed=claim.affirmed - content_words(quoted))
+    return contradicts(claim, stance(quoted)) or affirms_denied(borrowed, stance(nearby))
+
+
+def _wrong_identifier(text: str, grounds: Grounds) -> str | None:
+    said = _joined(grounds.quoted + grounds.nearby).casefold()
+    return next((identifier for identifier in identifiers(text) if identifier not in said), None)
+
+
 def _wrong_name(text: str, grounds: Grounds, speakers: set[str]) -> str | None:
     quoted, claimed = _joined(grounds.quoted), content_words(text)
     known = content_words(quoted) | speakers | {"assist"}
@@ -139,16 +148,19 @@ def _wrong_name(text: str, grounds: Grounds, speakers: set[str]) -> str | None:
     # A name from earlier may fill in for "she" or "there", but not replace the one that was said.
     if not names(quoted).keys() - claimed - speakers:
         known |= content_words(_joined(grounds.nearby))
-    spelled_out = _spelled_out(text, quoted)
-    unknown = [name for key, name in names(text).items() if name not in spelled_out and not _is_known(key, known)]
+    unknown = [name for key, name in names(text).items() if not _is_known(key, known)]
     return unknown[0] if len(unknown) > capitalises_nouns(text) * (not names(quoted).keys() - claimed) else None
 
 
-def _spelled_out(text: str, quoted: str) -> set[str]:
-    """The words of the text that the quote has as initials: New York City for NYC."""
-    initials = {word.upper() for word in re.findall(r"\b[A-Z][A-Za-z]{0,3}[A-Z]\b", quoted)}
-    runs = (run.split() for run in re.findall(r"\b[A-Z][a-z]+(?: (?:of )?[A-Z][a-z]+)+", text))
-    return {word for run in runs if "".join(word[0] for word in run).upper() in initials for word in run}
+def _abbreviated(text: str, quoted: str) -> str:
+    """The text with initials wherever the quote has them: NYC for New York City."""
+    used = {word.upper() for word in re.findall(r"\b[A-Z][A-Za-z]{0,3}[A-Z]\b", quoted)}
+
+    def shorten(name: re.Match[str]) -> str:
+        initials = "".join(word[0] for word in name[0].split()).upper()
+        return initials if initials in used else name[0]
+
+    return re.sub(r"\b[A-Z][a-z]+(?: (?:of )?[A-Z][a-z]+)+", shorten, text)
 
 
 def _is_known(name: str, known: set[str]) -> bool:

@@ -13,7 +13,7 @@ _ROOT = 5
 # The words with which anyone reports what was said, and the feelings that a reporter reads into it.
 # They count for a claim when they were said, and not against it when they were not.
 _REPORTING = """
-    according acknowledge add admire advise agree appreciate ask aspect assistant believe belief bring call certain
+    according acknowledge add admire advise reassure continue emotion agree appreciate ask aspect assistant believe belief bring call certain
     choose claim confirm consider conversation currently decide decision describe discuss emphasize encourage enjoy
     especially experience express feel find get give go highlight importance important include indicate instruct
     intend interest involve know like love make mean mention name need note offer particularly person personal plan
@@ -34,7 +34,7 @@ _SYNONYMS = """
     improve better; kid child childhood son daughter
     """
 _CLAUSE_END = re.compile(
-    r"[;.!?] |[；。，]|,? \b(?:and|but|because|who|plus|also|und|y|et|и)\b|\(|, (?=which|so\b)|并且|而且", re.I
+    r"[;.!?] |[；。，]|,? \b(?:and|but|because|who|plus|also|with|und|y|et|и)\b|\(|, (?=which|so\b)|并且|而且", re.I
 )
 _OWN_VERB = re.compile(r"\s*(?:is|was|has|had|are|have|likes|loves|prefers|uses|wants)\b", re.I)
 
@@ -55,11 +55,15 @@ def missing_gist(text: str, quoted: str, nearby: str, asked: str, speakers: set[
     counted = len(substance | direct) or len(claimed)
     if len(direct) < _SHARE_QUOTED * counted or len(topical & substance | direct) < _SHARE_WITH_CONTEXT * counted:
         return "too few of its words are in its evidence"
+    is_short = len(substance) <= _SHORT_CLAIM
     for clause in _CLAUSE_END.split(text):
-        part = _claimed(clause) & substance
-        if len(part) >= (1 if _OWN_VERB.match(clause) else 2) and not part & backed:
+        whole = _claimed(clause) - speakers
+        part = whole & substance
+        # One new word may be a synonym, unless it is all that the clause says.
+        is_bare = _OWN_VERB.match(clause) or (is_short and part == whole)
+        if len(part) >= (1 if is_bare else 2) and not part & backed:
             return f"nothing in its evidence says {clause.strip(' .,)')!r}"
-    if len(substance) <= _SHORT_CLAIM and (swap := _swapped_word(text, quoted, substance - direct)):
+    if is_short and (swap := _swapped_word(text, quoted, substance - direct)):
         return f"its evidence says {swap[1]!r} where it says {swap[0]!r}"
     return None
 
@@ -86,16 +90,17 @@ def _swapped_word(text: str, quoted: str, unfound: set[str]) -> tuple[str, str] 
     dropped = said - _found(said, text)
     was = {place: word for place, word in _places(quoted) if stem(word) in dropped}
     swaps = ((word, was[place]) for place, word in _places(text) if stem(word) in unfound and place in was)
-    return next(((new, old) for new, old in swaps if not new.startswith(old)), None)  # "Magazine" for "mag" is no swap.
+    return next(((new, old) for new, old in swaps if new[:3] != old[:3]), None)  # Else another form of the same word.
 
 
-def _places(text: str) -> list[tuple[tuple[str, str], str]]:
-    """Each content word, under the content words on either side of it."""
+def _places(text: str) -> list[tuple[tuple[str, str, bool], str]]:
+    """Each content word, under the content words on either side of it and whether its clause is negated."""
     found = []
     for clause in re.split(r"[.,;!?](?:\s|$)|\n", text):
         said = ["", *filter(is_content, words(clause)), ""]
-        found += [((stem(said[n - 1]), stem(said[n + 1])), said[n]) for n in range(1, len(said) - 1)]
-    return [(place, word) for place, word in found if any(place)]
+        is_negated = "not" in words(clause)
+        found += [((stem(said[n - 1]), stem(said[n + 1]), is_negated), said[n]) for n in range(1, len(said) - 1)]
+    return [(place, word) for place, word in found if any(place[:2])]
 
 
 @cache

@@ -17,9 +17,7 @@ _ASSENT = re.compile(
     r"|好|是的|对|可以|はい|네)",
     re.I,
 )
-_DISSENT = re.compile(
-    r"\W*(?:(?:no|nope|nah|never|nein|non|não|нет)\s*(?:[,.!]|thanks|$)|don['’]t\W*$|不|いいえ)", re.I
-)
+_DISSENT = re.compile(r"\W*(?:(?:no|nope|nah|never|don['’]t|nein|non|não|нет)\s*(?:[,.!]|thanks|$)|不|いいえ)", re.I)
 _LONGEST_BARE_ANSWER = 60
 
 

@@ -22,21 +22,23 @@ _CLAUSE_NEGATOR = re.compile(
 _HEDGES = vocabulary(
     """
     against allergic ban banned barely despite difficult difficulty disable disabled drop dropped except fail failed
-    failing fails forbidden former formerly free hard hardly if instead lack lacking lacks off only over previously
+    failing fails forbidden former formerly free hard hardly if instead lack lacking lacks off over previously
     rarely replaced skip skips struggle struggled struggles struggling than trouble uncertain unless unsure whether yet
     """
 )
 _IDIOM = re.compile(
-    r"\b(?:(?:can[’']?t|cannot|couldn[’']t|could not) (?:wait|believe|help|let go|stop|imagine|get enough|agree|be (?:more|\w+er))"
-    r"|not (?:only|just)|no (?:matter|doubt|worries|problem|wonder)|(?:never|not|\w+n[’']t) (?:to )?(?:forget|giv\w+ up)"
-    r"|long time,? no|nothing (?:like|beats|better|but)|why not|or not|non(?=-))\b",
+    r"\b(?:(?:can[’']?t|cannot|couldn[’']t|could not)"
+    r" (?:wait|believe|help|let go|stop|imagine|get enough|agree|be (?:more|\w+er))"
+    r"|(?:never|not|\w+n[’']t) (?:to )?(?:forget|giv\w+ up)|no (?:matter|doubt|worries|problem|wonder)"
+    r"|not (?:only|just)|long time,? no|nothing (?:like|beats|better|but)|why not|stop (?:and|by)|or not|non(?=-))\b",
     re.I,
 )
 _CLAUSE_END = re.compile(
-    r"[;:()—–，；、]| - |\b(?:but|because|(?<= )so|by|where|although|though|while|which|when|since|until|aber|sondern|pero|mais|но)\b"
-    r"|(?:,|\band) (?=(?:i|we|it|he|she|they|you|my)\b)|但是?",
+    r"[;:()—–，；、]| - |(?:,|\band) (?=(?:i|we|it|he|she|they|you|my)\b)|但是?"
+    r"|\b(?:but|because|(?<= )so|by|where|although|though|while|which|when|since|until|aber|sondern|pero|mais|но)\b",
     re.I,
 )
+_RANKING = re.compile(r"\b(\w+) (?:over|(?:rather |more |better )?than|instead of|to|before) (?=(\w+))", re.I)
 _ITEM_END = re.compile(r",|\band\b", re.I)
 # What is denied in "I don't like Java" is Java: the same speaker may well like something else.
 _LIGHT_VERBS = vocabulary("like love enjoy prefer want use need think know get go make take let longer anymor")
@@ -47,6 +49,7 @@ class Stance:
     affirmed: set[str] = field(default_factory=set)
     unsure: set[str] = field(default_factory=set)
     denials: list[set[str]] = field(default_factory=list)
+    hedges: set[str] = field(default_factory=set)
     is_open: bool = False  # It denies something unnamed: "I haven't, but...".
 
     @property
@@ -68,16 +71,31 @@ def contradicts(claim: Stance, source: Stance) -> bool:
     for denial in map(_core, claim.denials):
         if not denial & doubted and not source.is_open and (denial & source.affirmed or not doubted):
             return True
-    return affirms_denied(claim, source)
+    return affirms_denied(claim, source) or _denies_hedge(claim, source) or _denies_hedge(source, claim)
+
+
+def reverses(claim: str, source: str) -> bool:
+    """Whether the claim has "spaces over tabs" where the source has "tabs over spaces"."""
+    said = _rankings(source)
+    return any((second, first) in said for first, second in _rankings(claim) - said)
 
 
 def affirms_denied(claim: Stance, source: Stance) -> bool:
     claimed = claim.doubted
     for denial in map(_core, source.denials):
         only_denied = denial - source.affirmed
-        if only_denied and not denial & claimed and 2 * len(only_denied & claim.affirmed) > len(only_denied):
+        if only_denied and not denial & claimed and 2 * len(only_denied & claim.affirmed) >= len(only_denied):
             return True
     return False
+
+
+def _denies_hedge(one: Stance, other: Stance) -> bool:
+    """A hedge leaves its object open, but is itself asserted: "allergic" against "not allergic"."""
+    return bool((other.hedges - one.hedges) & (set().union(*one.denials) - set().union(*other.denials)))
+
+
+def _rankings(text: str) -> set[tuple[str, str]]:
+    return {(stem(first), stem(second)) for first, second in _RANKING.findall(text.lower()) if is_content(first)}
 
 
 def _core(denial: set[str]) -> set[str]:
@@ -93,8 +111,12 @@ def _read_clause(clause: str, found: Stance) -> None:
             found.denials.append(content_words(_CLAUSE_NEGATOR.sub(" ", item)))
         elif negators:
             _read_denial(said, negators, found)
-        elif _HEDGES.intersection(said) or (in_denied_list and len(said) < 4 and not _stems(said) & _LIGHT_VERBS):
+        elif in_denied_list and len(said) < 4 and not _stems(said) & _LIGHT_VERBS:
             found.unsure |= _stems(said)
+            found.denials += [{word} for word in _stems(said) if " or " in clause]
+        elif hedges := _HEDGES.intersection(said):
+            found.unsure |= _stems(said)
+            found.hedges |= _stems(list(hedges))
         else:
             found.affirmed |= _stems(said)
         in_denied_list |= bool(negators and _stems(said))

@@ -26,7 +26,7 @@ _DATES = [
     )
 ]
 _TOKEN = re.compile(rf"[^\W{CJK}](?:[^\W{CJK}]|[./@-](?=[^\W{CJK}]))*")
-_IDENTIFIER = re.compile(r"[_@]|[a-z]{2}\.[a-z]{2}|/.*[/.]", re.I)
+_IDENTIFIER = re.compile(r"[_@]|[a-z]{2}\.[a-z]{2}|/[^/.]*[/.][a-z]", re.I)
 # What follows a name that opens a sentence, and seldom follows a verb that does.
 _AFTER_A_NAME = re.compile(r"[’']s | (?:is|was|has|had|will|[a-z]+(?:ed|[^s\W]s) (?:a|an|the|in|at|to|on|for)) ")
 # German capitalises every noun.
@@ -34,18 +34,29 @@ _GERMAN = re.compile(r"\b(?:der|die|das|und|ist|eine[nmr]?|nicht|mit) [A-Za-zÄ�
 
 
 def names(text: str) -> dict[str, str]:
-    """Proper names, paths and addresses, each word's stem to the name as written."""
-    found = {}
+    """Proper names, each word's stem to the name as written."""
+    found: dict[str, str] = {}
     for sentence in sentences(text):
         for position, token in enumerate(_TOKEN.finditer(sentence)):
-            if _IDENTIFIER.search(token[0]):
-                parts = [token[0]]
-            elif position == 0 and not _opens_with_name(token):
+            if position == 0 and not _opens_with_name(token):
                 continue
-            else:
-                parts = [part for part in token[0].split("-") if part != part.lower() and not part[0].isdigit()]
+            parts = [part for part in token[0].split("-") if part != part.lower() and not part[0].isdigit()]
             found |= {stem(word): part for part in parts for word in words(part) if _may_be_name(word)}
     return found
+
+
+def identifiers(text: str) -> list[str]:
+    """Paths, addresses and names in code, which are right only letter for letter."""
+    return [token for token in _TOKEN.findall(text.casefold()) if _IDENTIFIER.search(token)]
+
+
+def swapped_calendar_word(text: str, source: str) -> str | None:
+    """A weekday or month that stands in the text while the source has only others."""
+    for kind in (WEEKDAYS, _MONTHS.replace("may ", "").split()):
+        claimed, said = ({word.removesuffix("s") for word in words(part)} & set(kind) for part in (text, source))
+        if said and claimed and not said & claimed:
+            return min(claimed).title()
+    return None
 
 
 def capitalises_nouns(text: str) -> bool:
@@ -60,7 +71,7 @@ def wrong_figure(text: str, said: Iterable[tuple[str, str]]) -> str | None:
     for source, at in said:
         year = day_of(at).year
         periods += periods_meant(source, at)
-        periods += [period for _, period in _dates(source, year)[0]]
+        periods += [period for near in (year - 1, year, year + 1) for _, period in _dates(source, near)[0]]
         stated += numbers(source)
     dates, rest = _dates(text, year)
     values = {value for value, _ in stated}

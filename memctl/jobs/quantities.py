@@ -39,11 +39,15 @@ _NUMBER = re.compile(rf"(\d+(?:\.\d+)*)(?=[ -]?([{CJK}]|[^\W\d]*))")
 
 def numbers(text: str) -> list[tuple[str, str]]:
     """Each number with the word after it, which is often what it counts."""
+    return [(_plain(number), counted) for number, counted in _NUMBER.findall(in_digits(text))]
+
+
+def in_digits(text: str) -> str:
+    """The text in lower case, with each number as plain digits."""
     text = unicodedata.normalize("NFKC", text).casefold()
     text = _GROUPED.sub(lambda found: re.sub(r"\D", "", found[0]), text)
     text = _CJK_NUMBER.sub(_from_cjk, _SPELLED.sub(_from_words, text))
-    text = _CLOCK.sub(_from_clock, _SCALED.sub(_from_scale, text)).replace(":00", "")
-    return [(_plain(number), counted) for number, counted in _NUMBER.findall(text)]
+    return _CLOCK.sub(_from_clock, _SCALED.sub(_from_scale, text)).replace(":00", "")
 
 
 def _plain(number: str) -> str:

@@ -99,7 +99,7 @@ def _period(found: re.Match[str], today: date) -> Period | None:
             return _shifted(today, found["units"].casefold(), -_count(found["count"]))
         if found["step"]:
             return _shifted(today, found["unit"].casefold(), _STEPS[found["step"].casefold()])
-    except (ValueError, OverflowError, KeyError):  # Off the calendar, or a look-alike letter such as "ı".
+    except (ValueError, OverflowError, KeyError):  # Off the calendar, or a look-alike letter that matched without case.
         pass
     return None
 

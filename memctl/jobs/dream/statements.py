@@ -8,22 +8,22 @@ from memctl.jobs.words import content_words, sentences, without_code
 from memctl.records.shapes import Claim, Message
 from memctl.text import one_line, shorten
 
+_IMPORTANCE = 7
 _LONGEST_SENTENCE = 300
 # A long message is mostly something pasted, and its "I" is someone else.
 _LONGEST_MESSAGE = 2000
 
 
 class _Rule(NamedTuple):
-    opening: re.Pattern[str]
     kind: str
-    importance: int
+    opening: re.Pattern[str]
 
 
-def _rule(opening: str, kind: str, importance: int) -> _Rule:
-    return _Rule(re.compile(opening.replace("'", "['’]"), re.I), kind, importance)
+def _rule(kind: str, *openings: str) -> _Rule:
+    return _Rule(kind, re.compile("|".join(openings).replace("'", "['’]"), re.I))
 
 
-_NAME = r"(?-i:[^\W\da-z_])"
+_NAME = r"(?-i:[^\W\da-zа-я_])"
 _I_AM = r"i(?:'m| am)"
 _TRADES = (
     "accountant|analyst|architect|artist|chef|consultant|dentist|designer|developer|doctor|editor|electrician|engineer"
@@ -31,28 +31,32 @@ _TRADES = (
     "|programmer|researcher|scientist|student|teacher|therapist|translator|writer"
 )
 _ORDERS = (
-    "add|address|answer|ask|assume|avoid|call|check|cite|commit|confirm|convert|create|delete|deploy|edit|explain|follow"
-    "|format|give|highlight|include|indent|install|keep (?!(?:going|on|your|up)\\b)|list|log|mention|merge|modify|prefer"
-    "|present|print|provide|push|put|rebase|recommend|reply|respond|run|send|show|sign|specify|start|store|suggest"
-    "|summari[sz]e|tell|test|touch|translate|update|use|write"
+    "add|address|answer|ask|assume|avoid|call|check|cite|commit|confirm|convert|create|delete|deploy|edit|explain"
+    "|follow|format|give(?! up| in)|highlight|include|indent|install|keep(?! going| on| your| up)|list|log|mention"
+    "|merge|modify|prefer|present|print|provide|push|put|rebase|recommend|reply|respond|run|send|show|sign|specify"
+    "|start|store|suggest|summari[sz]e|tell|test|touch|translate|update|use|write"
 )
 _RULES = (
-    _rule(rf"(?:my name(?:'s| is)|(?:you can )?call me|i go by) {_NAME}", "identity", 9),
-    _rule(rf"{_I_AM} {_NAME}\w+(?: {_NAME}\w+)?, an? ", "identity", 8),
-    _rule(rf"{_I_AM} \d\d?(?: years old\b|[,.]|$)|my (?:birthday|time ?zone) is (?:on |in )?(?:\d|{_NAME})", "identity", 7),
-    _rule(rf"my pronouns are |(?:i (?:now |currently )?live|{_I_AM} (?:based|living)) in {_NAME}", "identity", 8),
-    _rule(rf"i (?:now |currently )?work (?:as an? |(?:at|for) {_NAME})|my job is an? ", "identity", 8),
-    _rule(rf"{_I_AM} an? (?:[\w-]+ ){{0,3}}(?:{_TRADES})(?:[,.!]|$| (?:at|in|from|with|for|and|who|based)\b)", "identity", 8),
-    _rule(rf"{_I_AM} (?:\w+ly )?allergic to |i have an? (?:\w+ ){{1,2}}(?:allergy|intolerance)\b", "identity", 9),
-    _rule(rf"{_I_AM} (?:an? )?(?:vegan|vegetarian|pescatarian|diabetic|co?eliac|colou?r-?blind|\w+ intolerant)\b", "identity", 8),
-    _rule(r"i (?:\w+ly |always |much )?prefer |i (?:don't|do not|never|can't|cannot) (?:eat|drink) ", "preference", 7),
-    _rule(r"my (?:favou?rite|preferred) (?:\w+ ){1,2}is |(?:i|we) (?:always|never) (?:use|write|deploy) ", "preference", 6),
-    _rule(rf"(?:you (?:should|must) |i want you to )?(?:always|never|don't ever) (?:{_ORDERS})\b", "preference", 8),
-    _rule(r"(?:from now on|going forward|in (?:the )?future),? (?:please|always|never|don't|do not|"
-          rf"{_ORDERS})\b", "preference", 8),
-    _rule(rf"ich heiße {_NAME}|ich wohne in |me llamo |vivo en {_NAME}|je m'appelle |j'habite à |меня зовут ", "identity", 8),
-    _rule(r"我叫\w{2,4}(?:[，。]|$)|我的名字[是叫]|我住在|我对\w{1,8}过敏|私の名前は", "identity", 8),
-)  # fmt: skip
+    _rule(
+        "identity",
+        rf"(?:my name(?:'s| is)|(?:you can )?call me|i go by) {_NAME}|{_I_AM} {_NAME}\w+(?: {_NAME}\w+)?, an? ",
+        rf"{_I_AM} \d\d?(?: years old\b|[,.]$|$)|my (?:birthday|time ?zone) is (?:on |in )?(?:\d|{_NAME})",
+        rf"my pronouns are |(?:i (?:now |currently )?live|{_I_AM} (?:based|living)) in {_NAME}",
+        rf"i (?:now |currently )?work (?:as an? |(?:at|for) {_NAME})",
+        rf"{_I_AM} an? (?:[\w-]+ ){{0,3}}(?:{_TRADES})(?:[,.!]|$| (?:at|in|from|with|for|and|who|based)\b)",
+        rf"{_I_AM} (?:\w+ly )?allergic to |i have an? (?:\w+ ){{1,2}}(?:allergy|intolerance)\b",
+        rf"{_I_AM} (?:an? )?(?:vegan|vegetarian|pescatarian|diabetic|co?eliac|colou?r-?blind|\w+ intolerant)\b",
+        rf"(?:ich heiße|ich wohne in|me llamo|vivo en|je m'appelle|j'habite à|меня зовут|я живу в) {_NAME}",
+        r"我叫\w{2,3}(?:[，。]|$)|我的名字[是叫]|我住在|我对\w{1,8}过敏|私の名前は",
+    ),
+    _rule(
+        "preference",
+        r"i (?:\w+ly |always |much )?prefer |i (?:don't|do not|never|can't|cannot) (?:eat|drink) ",
+        r"my (?:favou?rite|preferred) (?:\w+ ){1,2}is |(?:i|we) (?:always|never) (?:use|write|deploy) ",
+        rf"(?:you (?:should|must) |i want you to )?(?:always|never|don't ever) (?:{_ORDERS})\b",
+        rf"(?:from now on|going forward|in (?:the )?future),? (?:please|always|never|don't|do not|{_ORDERS})\b",
+    ),
+)
 _REMEMBER = re.compile(
     r"(?:(?:can|could) you (?:please )?|i want you to )?(?:remember|keep in mind|don['’]t forget|make a note)"
     r"(?: that |(?: this| for later| for next time)?: ?| (?=(?:my|our) [\w' ]{1,30} (?:is|are) ))"
@@ -110,7 +114,7 @@ def _claim(sentence: str, message: Message) -> Claim | None:
     return {
         "text": _as_line(statement, message),
         "kind": rule.kind if rule else "fact",
-        "importance": max(rule.importance if rule else 0, 7 if asked else 0),
+        "importance": _IMPORTANCE,
         "evidence": [{"id": message["id"], "quote": statement}],
     }
 
