@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterable
 from typing import Any
 
-VERSION = 1
+VERSION = 3
 
 # A passage's key is its thread's number and then its place in the thread, so neighbours have neighbouring keys.
 PLACE_BITS = 24
@@ -13,6 +13,8 @@ PLACE_BITS = 24
 # The kinds of thread. A conversation is one thread; any other record is a thread of its own.
 CHAT, ENTRY, EXTRACT, DIGEST, SUMMARY = "chat", "entry", "extract", "digest", "summary"
 FACT, PROSE, SKILL = "fact", "prose", "skill"
+# What the user is told they are. The kinds that are not here are all "entry".
+KIND_NAMES = {CHAT: "message", FACT: "fact", PROSE: "note", SKILL: "skill"}
 # An extract only repeats its messages, and a summary belongs to the pack that asked for it.
 UNSEARCHED = (EXTRACT, SUMMARY)
 
@@ -28,7 +30,8 @@ create table tombstones (id text, file integer, primary key (id, file)) without 
 
 create table threads (
     n integer primary key, name text unique, kind text, size integer default 0,
-    first_day text, last_day text, latest real, last_file text
+    first_day text, last_day text, latest real, last_file text,
+    project text  -- Empty unless all its records belong to the same one.
 );
 create index threads_by_time on threads (kind, latest);
 create index threads_by_day on threads (last_day, first_day);
@@ -42,7 +45,7 @@ create table speakers (n integer primary key, role text, name text, tokens integ
 create table records (
     n integer primary key, id text, thread integer, file integer, start integer, length integer,
     live integer, covered integer, at text, speaker integer, project text,
-    key integer, parts integer, tokens integer
+    key integer, text_parts integer, parts integer, tokens integer
 );
 create index records_by_id on records (id);
 create index records_by_thread on records (thread);

@@ -48,16 +48,17 @@ class Threads:
         key = (thread << PLACE_BITS) + size
         records, passages = [], []
         for n, line in enumerate(lines, first):
-            parts = [*split(line.text), *describe_media(line.record), *line.extra] if line.live else []
+            said = split(line.text) if line.live else []
+            parts = [*said, *describe_media(line.record), *line.extra] if line.live else []
             rows = [(key + i, n, form, text, *self._count(text)) for i, (form, text) in enumerate(parts)]
-            records.append((n, *self._describe(thread, line), key, len(rows), sum(row[4] for row in rows)))
+            records.append((n, *self._describe(thread, line), key, len(said), len(rows), sum(row[4] for row in rows)))
             passages += rows
             key += len(rows)
-        self._db.executemany(f"insert into records values ({', '.join('?' * 14)})", records)
+        self._db.executemany(f"insert into records values ({', '.join('?' * 15)})", records)
         self._db.executemany("insert into passages values (?, ?, ?, ?, ?, ?)", passages)
         if kind not in UNSEARCHED:
             self._words += [(row[0], searchable(row[3])) for row in passages]
-        self._extend(thread, len(passages), [line.record["at"] for line in lines if line.live])
+        self._extend(thread, len(passages), [line.record for line in lines if line.live])
         return first
 
     def clear(self, thread: int) -> None:
@@ -93,9 +94,8 @@ class Threads:
 
     def _describe(self, thread: int, line: Line) -> tuple[object, ...]:
         record = line.record
-        project = clean(record["project"]) if isinstance(record.get("project"), str) else None
         where = (thread, line.file, line.start, line.length)
-        return (record["id"], *where, line.live, line.covered, record["at"], self._speaker(record), project or None)
+        return (record["id"], *where, line.live, line.covered, record["at"], self._speaker(record), _project(record))
 
     def _speaker(self, record: Mapping[str, Any]) -> int | None:
         if "conversation" not in record:
@@ -108,10 +108,18 @@ class Threads:
             self._speakers[given] = column(self._db, "select n from speakers where role = ? and name = ?", *who)[0]
         return self._speakers[given]
 
-    def _extend(self, thread: int, passages: int, times: list[str]) -> None:
-        if times:
-            self._db.execute(
-                """update threads set size = size + ?2, first_day = min(coalesce(first_day, ?3), ?3),
-                last_day = max(coalesce(last_day, ?4), ?4), latest = max(coalesce(latest, ?5), ?5) where n = ?1""",
-                (thread, passages, min(times)[:10], max(times)[:10], max(map(instant, times))),
-            )
+    def _extend(self, thread: int, passages: int, records: list[Mapping[str, Any]]) -> None:
+        if not records:
+            return
+        times, projects = [record["at"] for record in records], set(map(_project, records))
+        project = projects.pop() if len(projects) == 1 else None
+        self._db.execute(
+            """update threads set size = size + ?2, first_day = min(coalesce(first_day, ?3), ?3),
+            last_day = max(coalesce(last_day, ?4), ?4), latest = max(coalesce(latest, ?5), ?5),
+            project = case when latest is null or project = ?6 then ?6 end where n = ?1""",
+            (thread, passages, min(times)[:10], max(times)[:10], max(map(instant, times)), project),
+        )
+
+
+def _project(record: Mapping[str, Any]) -> str | None:
+    return (clean(record["project"]) or None) if isinstance(record.get("project"), str) else None

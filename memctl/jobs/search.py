@@ -1,0 +1,69 @@
+"""Finding facts, messages, entries and skills by their words, best first."""
+
+import sqlite3
+from datetime import date
+from typing import TypedDict
+
+from memctl.errors import UsageError
+from memctl.index.ranking import Match, rank
+from memctl.index.reading import passages_of
+from memctl.index.schema import CHAT, KIND_NAMES, PROSE, SKILL
+from memctl.index.scope import Scope
+from memctl.jobs.store import Store
+from memctl.workspace.activity import note
+
+_LEAST_DEPTH, _CANDIDATES_PER_HIT = 200, 5
+_EVERYTHING = Scope()
+
+
+class Hit(TypedDict):
+    id: str
+    kind: str  # message, entry, fact, skill, or note for the other text of a Markdown file.
+    at: str | None
+    text: str  # Of a long message or entry, the passage that matched best.
+    score: float
+    role: str | None
+    name: str | None
+    conversation: str | None
+    project: str | None
+    file: str | None
+    status: str | None  # Of a fact: live, evicted or superseded.
+
+
+def search(store: Store, query: str, scope: Scope = _EVERYTHING, *, limit: int = 10) -> list[Hit]:
+    if not query.strip():
+        raise UsageError("The query is empty.", fix='Say what to look for: memctl search "deploy window"')
+    if limit < 1:
+        raise UsageError(f"The limit cannot be {limit}.", fix="Give 1 or more.")
+    found = store.index.read(lambda db: _find(db, query, scope, scope.as_of or store.now().date(), limit))
+    facts = [hit["id"] for match, hit in found if match.strong and hit["kind"] == "fact"]
+    note(store.workspace, "matched", facts, store.now())
+    return [hit for _, hit in found]
+
+
+def _find(db: sqlite3.Connection, query: str, scope: Scope, today: date, limit: int) -> list[tuple[Match, Hit]]:
+    best: dict[str, Match] = {}
+    for match in rank(db, query, scope, today, max(_LEAST_DEPTH, limit * _CANDIDATES_PER_HIT)):
+        fact = match.note and match.note.fact
+        if match.direct and len(best) < limit and not (fact and scope.as_of and not scope.holds(fact)):
+            best.setdefault(match.passage.id, match)
+    # A note may have been found by its heading, and a skill by its body.
+    openings = passages_of(db, [key for key, match in best.items() if not match.passage.is_text])
+    return [(match, _hit(match, openings.get(key, [match.passage])[0].text)) for key, match in best.items()]
+
+
+def _hit(match: Match, text: str) -> Hit:
+    passage, fact = match.passage, match.note.fact if match.note else None
+    return Hit(
+        id=passage.id,
+        kind=KIND_NAMES.get(passage.kind, "entry"),
+        at=None if passage.kind in (PROSE, SKILL) else passage.at,
+        text=fact.text if fact else text.strip(),
+        score=round(match.score, 3),
+        role=passage.role,
+        name=passage.name or None,
+        conversation=passage.thread if passage.kind == CHAT else None,
+        project=passage.project,
+        file=(match.note.file or None) if match.note else None,
+        status=fact.status if fact else None,
+    )
