@@ -1,0 +1,69 @@
+"""aider's .aider.chat.history.md. Its own lines end in two spaces, which tells them from a reply's Markdown."""
+
+import re
+from collections.abc import Iterator
+from itertools import groupby
+
+from memctl.formats.chat import Chat, Source, Turn
+
+_START = re.compile(r"^# aider chat started at ([^\n]*)", re.M)
+_COMMAND = re.compile(r"/[a-z][a-z-]*(?=\s|\Z)|!")
+_CARRY_SPEECH = ("/ask", "/code", "/architect", "/context")
+_USAGE = ("> Tokens:", "Cost:")
+
+
+def recognises(text: str) -> bool:
+    return bool(_START.search(text))
+
+
+def read(text: str, source: Source) -> Iterator[Chat]:
+    _, *pieces = _START.split(text)
+    for started, session in zip(pieces[::2], pieces[1::2], strict=True):
+        chat = Chat(_turns(session.split("\n")), started=source.time(started))
+        if source.path and source.path.name.startswith(".aider"):
+            chat.worked_in(str(source.path.parent))
+        yield chat
+
+
+def _turns(lines: list[str]) -> list[Turn]:
+    turns: list[Turn] = []
+    echo = ""
+    for speaker, group in groupby(_attributed(lines), key=lambda pair: pair[0]):
+        text = "\n".join(line for _, line in group).strip()
+        if speaker == "assistant" and text and turns:
+            turns.append(Turn("assistant", text))
+        elif speaker == "user" and text != "<blank>":
+            command = _COMMAND.match(text)
+            if command and command[0] in _CARRY_SPEECH:
+                # aider logs what follows the command once more.
+                echo = text[command.end() :].strip()
+                turns.append(Turn("user", echo))
+            elif not command:
+                turns += [Turn("user", text)] if text != echo else []
+                echo = ""
+    return turns
+
+
+def _attributed(lines: list[str]) -> Iterator[tuple[str, str]]:
+    # An editor may have trimmed the lines, and then only their start is left to go by.
+    end = "  " if any(line.startswith(("> ", "#### ")) and line.endswith("  ") for line in lines) else ""
+    output_until = -1
+    for number, line in enumerate(lines):
+        if number > output_until and (line.startswith("> ") or line.rstrip() == ">"):
+            output_until = _end_of_output(lines, number, end)
+        if number <= output_until or line.startswith(_USAGE):
+            yield "aider", line
+        elif (line.startswith("#### ") or line == "####") and line.endswith(end):
+            yield "user", line[5:].rstrip()
+        else:
+            yield "assistant", line
+
+
+def _end_of_output(lines: list[str], start: int, end: str) -> int:
+    """Output of several lines has the mark on its first and the spaces on its last. A reply's quotation has none."""
+    for number, line in enumerate(lines[start : start + 200], start):
+        if number > start and line.startswith(("#### ", "> ")):
+            break
+        if line.endswith(end):
+            return number
+    return -1

@@ -1,0 +1,87 @@
+"""What every reader is given, and what it gives back."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+from memctl.errors import MemctlError
+from memctl.formats.dates import AmbiguousDate, parse_time
+from memctl.records.shapes import Media, Role
+from memctl.redaction import redact
+from memctl.text import clean, shorten
+
+
+@dataclass(slots=True)
+class Turn:
+    """One message as its source has it: not yet cleaned or redacted."""
+
+    role: Role
+    text: str
+    time: datetime | None = None
+    id: str = ""  # The source's own.
+    part: str = ""  # Tells apart the turns that came from one record.
+    name: str = ""
+    media: list[Media] = field(default_factory=list)
+    call: str = ""  # Joins a tool's result to its call.
+
+
+@dataclass
+class Chat:
+    turns: list[Turn] = field(default_factory=list)
+    id: str = ""  # The source's own, if it is unique everywhere. Without one, a chat is known by its opening.
+    label: str = ""  # An id that is unique only in its file.
+    started: datetime | None = None
+    folders: list[str] = field(default_factory=list)  # Where the agent worked. The first names the project.
+    folder_hash: str = ""  # The SHA-256 of that folder, where it is all that the log holds.
+    project: str = ""
+    copied_from: list[str] = field(default_factory=list)  # Chats whose turns this one may start with.
+    is_notes: bool = False
+
+    def worked_in(self, folder: object) -> None:
+        if isinstance(folder, str) and folder and folder not in self.folders:
+            self.folders.append(folder)
+
+
+class NotATranscript(MemctlError):
+    """An error for a file that was named, and nothing much for one that was met in a folder."""
+
+
+@dataclass
+class Source:
+    """One input, and what was noticed while it was read."""
+
+    name: str
+    path: Path | None = None
+    named: bool = True  # By the user, and not just met in a folder.
+    logs_only: bool = False  # It lies among an agent's files, where plain text is not the user's.
+    format: str = ""
+    line: int = 0
+    skipped: int = 0  # Records that hold no message, or are of an unknown type.
+    left_out: bool = False  # It holds something that is ignored on purpose, such as a subagent's work.
+    damage: list[str] = field(default_factory=list)
+    doubts: dict[str, str] = field(default_factory=dict)  # The first of each kind.
+
+    @property
+    def place(self) -> str:
+        return f"{self.name}, line {self.line}" if self.line else self.name
+
+    @property
+    def suffix(self) -> str:
+        return self.path.suffix.lower() if self.path else ""
+
+    def doubt(self, kind: str, value: object, outcome: str) -> None:
+        if kind not in self.doubts:
+            self.doubts[kind] = f"{self.place}: {kind} {shorten(redact(clean(repr(value))), 60)}. {outcome}"
+
+    def time(self, value: object) -> datetime | None:
+        try:
+            return parse_time(value)
+        except AmbiguousDate as error:
+            raise MemctlError(
+                f"{self.place}: {error} could have the day or the month first.", fix="Write dates as YYYY-MM-DD."
+            ) from None
+        except ValueError:
+            self.doubt(
+                "cannot read the time", value, "Such messages are kept without it; write it as YYYY-MM-DD HH:MM."
+            )
+            return None

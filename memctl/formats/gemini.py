@@ -1,0 +1,85 @@
+"""Gemini CLI's chats: one document, or a log of changes to it."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from memctl.formats.blocks import exchange, turns_of
+from memctl.formats.chat import Chat, Source, Turn
+from memctl.formats.fields import Json, first, mapping, mappings, sessions, string
+from memctl.formats.noise import without_injected
+
+_FILES_FOLLOW = "--- Content from referenced files ---"
+_NOT_TYPED = re.compile(r"<session_context>|<state_snapshot>|System: Please continue\.\Z|/[a-z][\w:-]*(?: \S+){0,2}\Z")
+
+
+def recognises(record: Json) -> bool:
+    return _is_header(record) or "$set" in record or record.get("type") == "gemini"
+
+
+def read(records: Iterable[Json], source: Source) -> Iterator[Chat]:
+    for header, changes in sessions(records, _is_header):
+        if header.get("kind") == "subagent":
+            source.left_out = True
+            continue
+        chat = Chat(id=string(header.get("sessionId")), started=source.time(header.get("startTime")))
+        chat.turns = [turn for turns in _replay(changes, source).values() for turn in turns]
+        chat.folder_hash = string(header.get("projectHash"))
+        chat.worked_in(source.path and _project_root(source.path.parent.parent))
+        yield chat
+
+
+def _is_header(record: Json) -> bool:
+    return "sessionId" in record and "projectHash" in record
+
+
+def _replay(changes: Iterable[Json], source: Source) -> dict[str, list[Turn]]:
+    """`$patch` is not obeyed: it follows the model's context, and removes prompts that were really typed."""
+    messages: dict[str, list[Turn]] = {}
+    for change in changes:
+        if (undone := string(change.get("$rewindTo"))) in messages:
+            while messages.popitem()[0] != undone:
+                pass
+        elif own_id := string(change.get("id")):
+            messages[own_id] = _turns(change, source)
+        elif listed := mappings(change.get("messages") or mapping(change.get("$set")).get("messages")):
+            for message in listed:
+                messages.setdefault(string(message.get("id")) or str(len(messages)), _turns(message, source))
+        else:
+            source.skipped += 1
+    return messages
+
+
+def _turns(message: Json, source: Source) -> list[Turn]:
+    time, own_id = source.time(message.get("timestamp")), string(message.get("id"))
+    if message.get("type") == "user":
+        turns = turns_of("user", message.get("displayContent") or message.get("content"), time, own_id)
+        for turn in turns:
+            typed = without_injected(turn.text.partition(_FILES_FOLLOW)[0]).strip()
+            turn.text = "" if _NOT_TYPED.match(typed) else typed
+        return turns
+    if message.get("type") != "gemini":
+        source.skipped += 1
+        return []
+    turns = turns_of("assistant", message.get("content"), time, own_id)
+    for number, used in enumerate(mappings(message.get("toolCalls"))):
+        replies = [
+            mapping(mapping(part.get("functionResponse")).get("response")) for part in mappings(used.get("result"))
+        ]
+        output = [first(reply, "output", "error") for reply in replies]
+        turns += exchange(
+            used.get("name"), used.get("args"), output, time, own_id, string(used.get("id")) or str(number)
+        )
+    return turns
+
+
+def _project_root(folder: Path) -> str:
+    """A chat does not name the folder that it was held in; the files around it do."""
+    try:
+        if (marker := folder / ".project_root").is_file():
+            return marker.read_text(encoding="utf-8").strip()
+        listing = json.loads((folder.parent.parent / "projects.json").read_bytes())
+    except (OSError, ValueError):
+        return ""
+    return next((root for root, name in mapping(mapping(listing).get("projects")).items() if name == folder.name), "")

@@ -1,0 +1,39 @@
+"""What `llm logs -n 0 --json` prints: exchanges, whose conversations can interleave."""
+
+from collections.abc import Iterable, Iterator
+from datetime import UTC
+
+from memctl.formats.blocks import call, result
+from memctl.formats.chat import Chat, Source, Turn
+from memctl.formats.fields import Json, mappings, string
+from memctl.formats.media import describe
+from memctl.formats.noise import INTERNAL_CALL
+
+
+def recognises(record: Json) -> bool:
+    return record.keys() >= {"prompt", "response", "datetime_utc"}
+
+
+def read(records: Iterable[Json], source: Source) -> Iterator[Chat]:
+    chats: dict[str, Chat] = {}
+    for record in records:
+        if INTERNAL_CALL in string(record.get("system")):
+            source.left_out = True
+            continue
+        key = string(record.get("conversation_id") or record.get("id"))
+        chats.setdefault(key, Chat(id=key)).turns.extend(_turns(record, source))
+    yield from chats.values()
+
+
+def _turns(record: Json, source: Source) -> list[Turn]:
+    time = source.time(record.get("datetime_utc"))
+    turns = [
+        *(result(found | {"call_id": found.get("tool_call_id")}) for found in mappings(record.get("tool_results"))),
+        Turn("user", string(record.get("prompt")), media=list(map(describe, mappings(record.get("attachments"))))),
+        Turn("assistant", string(record.get("response"))),
+        *(call(found | {"call_id": found.get("tool_call_id")}) for found in mappings(record.get("tool_calls"))),
+    ]
+    for number, turn in enumerate(turns):
+        turn.time = time and time.replace(tzinfo=time.tzinfo or UTC)
+        turn.id, turn.part = string(record.get("id")), str(number)
+    return turns

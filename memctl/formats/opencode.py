@@ -1,0 +1,41 @@
+"""What `opencode export` prints."""
+
+from collections.abc import Iterable, Iterator
+
+from memctl.formats.blocks import exchange, turns_of
+from memctl.formats.chat import Chat, Source, Turn
+from memctl.formats.fields import Json, first, mapping, mappings, string
+from memctl.formats.messages import ROLES
+
+
+def recognises(record: Json) -> bool:
+    return "info" in record and any("parts" in message for message in mappings(record.get("messages")))
+
+
+def read(records: Iterable[Json], source: Source) -> Iterator[Chat]:
+    for record in records:
+        info = mapping(record.get("info"))
+        if info.get("parentID"):
+            source.left_out = True
+            continue
+        turns = [turn for message in mappings(record.get("messages")) for turn in _turns(message, source)]
+        chat = Chat(turns, string(info.get("id")), started=source.time(mapping(info.get("time")).get("created")))
+        chat.worked_in(info.get("directory"))
+        yield chat
+
+
+def _turns(message: Json, source: Source) -> list[Turn]:
+    info = mapping(message.get("info"))
+    role = ROLES.get(string(info.get("role")))
+    if role not in ("user", "assistant") or info.get("summary") is True:
+        source.skipped += 1
+        return []
+    time, own_id = source.time(mapping(info.get("time")).get("created")), string(info.get("id"))
+    parts = [part for part in mappings(message.get("parts")) if not part.get("synthetic") and not part.get("ignored")]
+    turns = turns_of(role, [part for part in parts if part.get("type") in ("text", "file")], time, own_id)
+    for number, part in enumerate(part for part in parts if part.get("type") == "tool"):
+        state = mapping(part.get("state"))
+        turns += exchange(
+            part.get("tool"), state.get("input"), first(state, "output", "error"), time, own_id, str(number)
+        )
+    return turns

@@ -1,0 +1,149 @@
+"""The formats, and which one a file is. A new format is a module with `recognises` and `read`, and a line here."""
+
+import io
+import json
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+from types import ModuleType
+from typing import IO
+
+from memctl.errors import MemctlError, UsageError
+from memctl.formats import (
+    aider,
+    chatgpt,
+    claude_ai,
+    claude_code,
+    codex,
+    gemini,
+    llm_logs,
+    messages,
+    nanobot,
+    notes,
+    opencode,
+    pi,
+    text,
+)
+from memctl.formats.chat import Chat, NotATranscript, Source
+from memctl.formats.fields import Json
+from memctl.formats.json_stream import MAX_RECORD, UNDECODED, read_records
+
+# Tried in this order.
+JSON_FORMATS: dict[str, ModuleType] = {
+    "codex": codex,
+    "pi": pi,
+    "gemini": gemini,
+    "claude-code": claude_code,
+    "nanobot": nanobot,
+    "chatgpt": chatgpt,
+    "claude-ai": claude_ai,
+    "opencode": opencode,
+    "llm": llm_logs,
+    "messages": messages,
+}
+TEXT_FORMATS: dict[str, ModuleType] = {"aider": aider, "text": text, "notes": notes}
+FORMATS = (*JSON_FORMATS, *TEXT_FORMATS)
+
+_ALIASES = {"openclaw": "pi", "markdown": "notes"} | dict.fromkeys(
+    ("openai", "anthropic", "sharegpt", "json", "jsonl"), "messages"
+)
+_HEAD = 2**16
+_RECORDS_TRIED = 1000
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_NOTE_SUFFIXES = (".md", ".markdown", ".txt")
+_TEXT_SUFFIXES = (*_NOTE_SUFFIXES, ".text", ".log", ".rst", ".org", "")
+_JSON_START = re.compile(
+    r'\s*(?:(?:```|//|Exporting session)[^\n]*\n\s*)?(?:\[\s*){0,2}(?:\{\s*"|\{\s*\}|(?<=\[)\]\s*\Z)'
+)
+_SIGNS_OF_A_CHAT = re.compile(r'"(?:role|mapping|chat_messages|sessionId|conversations)"')
+_BINARY = re.compile(r"[\x00-\x08\udc80-\udcff]")
+_PACKED = re.compile(r"\.jsonl?\.(?:zst|gz|bz2|xz)\Z", re.I)
+
+
+def format_named(name: str) -> str:
+    key = name.strip().lower().replace("_", "-").replace(".", "-")
+    if (key := _ALIASES.get(key, key)) not in FORMATS:
+        raise UsageError(f"Unknown format {name!r}.", fix=f"Use one of: {', '.join(FORMATS)}.")
+    return key
+
+
+def read_chats(data: io.BufferedReader, source: Source, format: str | None = None) -> Iterator[Chat]:
+    if _PACKED.search(source.name):
+        raise MemctlError(f"{source.name} is compressed.", fix="Unpack it, and import the result.")
+    encoding = json.detect_encoding(data.peek(4)[:4])
+    # Bytes that are not text are kept as surrogates, so that they spoil only their own line.
+    stream = io.TextIOWrapper(data, encoding, errors="surrogateescape")
+    try:
+        head = stream.read(_HEAD)
+        if format in JSON_FORMATS or (not format and _is_json(head, source)):
+            yield from _read_json(head, stream, source, format)
+        else:
+            yield from _read_text(head, stream, source, format)
+    except UnicodeDecodeError:
+        raise _unknown(source, "is not text") from None
+    finally:
+        stream.detach()
+
+
+def _is_json(head: str, source: Source) -> bool:
+    if _JSON_START.match(head):
+        return True
+    if source.suffix in _JSON_SUFFIXES:
+        return "{" in head or not (text.recognises(head) or aider.recognises(head))
+    # JSON Lines under a title, or with a damaged first line.
+    lines = [line for line in head.split("\n", 20)[:20] if line.strip()]
+    return sum(line.startswith('{"') for line in lines) * 2 > len(lines)
+
+
+def _read_json(head: str, stream: IO[str], source: Source, format: str | None) -> Iterator[Chat]:
+    records = read_records(head, stream, source)
+    if not (format and source.named):
+        format, records = _recognise(records, source, [format] if format else list(JSON_FORMATS))
+    if format:
+        source.format = format
+        yield from JSON_FORMATS[format].read(records, source)
+    elif not source.damage and not source.skipped:
+        source.format = "messages"  # It is empty, or its first line is still being written.
+    elif not source.damage or not (source.named or source.suffix == ".jsonl" or _SIGNS_OF_A_CHAT.search(head)):
+        source.damage.clear()
+        raise _unknown(source, "holds no messages in a format that memctl knows")
+
+
+def _recognise(records: Iterator[Json], source: Source, names: list[str]) -> tuple[str | None, Iterator[Json]]:
+    for record in islice(records, _RECORDS_TRIED):
+        if name := next((name for name in names if JSON_FORMATS[name].recognises(record)), None):
+            return name, chain([record], records)
+        source.skipped += 1
+        if "content" in record or "role" in record:
+            source.doubt("no `role` and `content` among the keys", list(record), "Such messages are skipped.")
+    return None, records
+
+
+def _read_text(head: str, stream: IO[str], source: Source, format: str | None) -> Iterator[Chat]:
+    is_plain = source.suffix in _TEXT_SUFFIXES and not source.logs_only
+    is_binary = "\0" in head and len(_BINARY.findall(head)) > len(head) // 10
+    if is_binary or not (is_plain or source.named):
+        raise _unknown(source, "is not text")
+    whole = _whole_text(head, stream, source)
+    source.format = format or next(name for name, reader in TEXT_FORMATS.items() if reader.recognises(whole))
+    may_be_notes = source.suffix in (_TEXT_SUFFIXES if source.named else _NOTE_SUFFIXES)
+    if source.format == "notes" and not (format or may_be_notes):
+        raise _unknown(source, "is not in a format that memctl knows")
+    yield from TEXT_FORMATS[source.format].read(whole, source)
+
+
+def _whole_text(head: str, stream: IO[str], source: Source) -> str:
+    whole = head + stream.read(MAX_RECORD + 1 - len(head))
+    if len(whole) > MAX_RECORD:
+        raise MemctlError(f"{source.name} is longer than the limit of {MAX_RECORD >> 20} MB for text.", fix="Split it.")
+    if bad := UNDECODED.search(whole):
+        source.line = whole.count("\n", 0, bad.start()) + 1
+        raise MemctlError(f"{source.place}: not UTF-8 text.", fix="Save the file as UTF-8.")
+    return whole
+
+
+def _unknown(source: Source, cause: str) -> NotATranscript:
+    return NotATranscript(
+        f"{source.name} {cause}.",
+        fix='Write messages as {"role": "user", "content": "..."}, or name the format: --from ' + "|".join(FORMATS),
+    )

@@ -1,0 +1,82 @@
+"""Storing chats in a series of bounded changes, so that memory does not grow with the input."""
+
+from collections.abc import Callable
+from datetime import date, datetime
+
+from memctl.formats.chat import Chat
+from memctl.jobs.consolidate.identity import Identities, as_messages
+from memctl.jobs.consolidate.projects import Exclusions, project_of
+from memctl.jobs.consolidate.reports import ImportReport
+from memctl.jobs.consolidate.tidy import label, tidy
+from memctl.jobs.store import Store
+from memctl.records.shapes import Message
+from memctl.records.times import day_of
+
+MESSAGES_PER_CHANGE = 5000
+_CHARACTERS_PER_CHANGE = 8_000_000
+
+
+class Batches:
+    def __init__(
+        self,
+        store: Store,
+        report: ImportReport,
+        exclusions: Exclusions,
+        since: date | None,
+        on_commit: Callable[[], None],
+    ) -> None:
+        self._store, self._report, self._exclusions, self._since = store, report, exclusions, since
+        self._on_commit = on_commit
+        self._identities = Identities(store.index)
+        self._waiting: list[Message] = []
+        self._waiting_characters = 0
+        self._conversations: set[str] = set()
+        self.last_id: str | None = None
+        self.characters = 0  # Of all the new messages.
+        self.too_early = 0
+
+    def add(self, chat: Chat, source: str, saved: datetime) -> None:
+        """Take a chat as its reader gave it. `saved` is the time for messages that have none."""
+        if self._exclusions.excludes(chat):
+            self._report["excluded"] += len(chat.turns)
+            return
+        chat.turns = tidy(chat.turns)
+        if not chat.turns:
+            return
+        chat.project = label(chat.project or (project_of(chat.folders[0]) if chat.folders else ""))
+        conversation, ids = self._identities.identify(chat)
+        known = self._identities.known(ids)
+        for message in as_messages(chat, conversation, ids, source, saved):
+            if message["id"] in known:
+                self._report["known"] += 1
+            elif self._since and day_of(message["at"]) < self._since:
+                self._report["excluded"] += 1
+                self.too_early += 1
+            else:
+                known.add(message["id"])
+                self._queue(message)
+
+    def commit(self) -> None:
+        stored = self._waiting
+        if stored and not self._store.dry_run:
+            stored = commit_messages(self._store, stored)
+            self._identities.committed()
+            self.last_id = self._waiting[-1]["id"]
+        self._conversations.update(message["conversation"] for message in stored)
+        self._report["messages"] += len(stored)
+        self._report["conversations"] = len(self._conversations)
+        self.characters += self._waiting_characters
+        self._waiting, self._waiting_characters = [], 0
+        self._on_commit()
+
+    def _queue(self, message: Message) -> None:
+        self._identities.expect(message)
+        self._waiting.append(message)
+        self._waiting_characters += len(message["text"])
+        if len(self._waiting) >= MESSAGES_PER_CHANGE or self._waiting_characters >= _CHARACTERS_PER_CHANGE:
+            self.commit()
+
+
+def commit_messages(store: Store, messages: list[Message]) -> list[Message]:
+    """Those that were stored: another process may have been quicker with some."""
+    return store.write("consolidate", lambda _, change: change.messages.extend(messages)).messages

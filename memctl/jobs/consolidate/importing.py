@@ -1,0 +1,170 @@
+"""Reading files, folders, zips and stdin into the transcripts. One that cannot be read never stops the others."""
+
+import io
+import logging
+import os
+import stat
+import sys
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from datetime import date, datetime
+from pathlib import Path
+from typing import IO, Any, cast
+
+from memctl.errors import MemctlError, UsageError
+from memctl.formats.chat import Chat, NotATranscript, Source
+from memctl.formats.registry import format_named, read_chats
+from memctl.jobs.consolidate.archives import members
+from memctl.jobs.consolidate.batches import Batches
+from memctl.jobs.consolidate.inputs import File, Walk
+from memctl.jobs.consolidate.memos import SeenFiles
+from memctl.jobs.consolidate.places import readable
+from memctl.jobs.consolidate.projects import Exclusions
+from memctl.jobs.consolidate.reports import ImportReport
+from memctl.jobs.consolidate.tidy import label
+from memctl.jobs.store import Store
+from memctl.workspace.layout import INBOX
+from memctl.workspace.settings import config_path, load_user_config
+
+log = logging.getLogger(__name__)
+
+STDIN = "-"
+_MOST_LINES_NAMED = 10
+_UNREADABLE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, NotImplementedError, RecursionError)
+
+
+def import_chats(
+    store: Store,
+    paths: Sequence[str | os.PathLike[str]] = (),
+    *,
+    format: str | None = None,
+    since: date | str | None = None,
+) -> ImportReport:
+    """Store the messages that are new. With no paths, those in inbox/ and in the user's configured sources."""
+    report = Importer(store, format, since).run(paths)
+    problems = report["problems"]
+    if paths and problems and not report["files"] and not report["unchanged_files"]:
+        raise MemctlError("\n".join(problems), fix="Nothing was imported.")
+    return report
+
+
+class Importer:
+    def __init__(self, store: Store, format: str | None = None, since: date | str | None = None) -> None:
+        self._store, self._config = store, load_user_config()
+        self._format = format_named(format) if format else None
+        self._exclusions = Exclusions(self._config)
+        self._seen = SeenFiles(store, self._exclusions.fingerprint)
+        self._report = ImportReport(
+            messages=0, conversations=0, known=0, excluded=0, skipped_records=0,
+            files=0, unchanged_files=0, other_files=0, formats={}, problems=[],
+        )  # fmt: skip
+        self._problems = self._report["problems"]
+        self.batches = Batches(store, self._report, self._exclusions, _day(since), self._remember_files)
+
+    def run(self, paths: Sequence[str | os.PathLike[str]]) -> ImportReport:
+        walk = Walk(self._store.workspace.root, self._exclusions, self._problems)
+        roots = [Path(path) for path in paths if path != STDIN] if paths else self._configured()
+        files = [file for root in roots for file in walk.files(root)]
+        if STDIN in paths:
+            self._read(sys.stdin.buffer, Source("stdin"), self._store.now())
+        for done, file in enumerate(files):
+            self._import(file, (done, len(files)))
+        self.batches.commit()
+        return self._report
+
+    def _configured(self) -> list[Path]:
+        inbox = self._store.workspace.path(INBOX)
+        roots = [inbox] if inbox.is_dir() else []
+        for source in self._config.sources:
+            if (path := Path(source).expanduser()).is_absolute() and path.exists():
+                roots.append(path)
+            else:
+                cause = "does not exist" if path.is_absolute() else "is not a full path"
+                self._problems.append(f"The source {source} {cause}. Correct `sources` in {config_path()}.")
+        return roots
+
+    def _remember_files(self) -> None:
+        self._seen.save(self.batches.last_id)
+
+    def _import(self, file: File, progress: tuple[int, int]) -> None:
+        key = f"{file} {self._format}"
+        try:
+            status = os.stat(file.path)  # noqa: PTH116 - This is all that an unchanged file costs.
+            if self._seen.has(key, status):
+                self._report["unchanged_files"] += 1
+                return
+            data = Path(file.path).open("rb")  # noqa: SIM115 - Only its own errors are this file's fault.
+        except OSError as error:
+            self._problems.append(
+                f"Cannot read {readable(file.path)}: {error.strerror}. Check the path and its permissions."
+            )
+            return
+        self._store.progress("Reading files", *progress)
+        before = (len(self._problems), self.batches.too_early)
+        source = Source(readable(file.path), Path(file.path), file.named, file.logs_only)
+        with data:
+            self._read(data, source, datetime.fromtimestamp(max(status.st_mtime, 0)))
+        if stat.S_ISREG(status.st_mode) and before == (len(self._problems), self.batches.too_early):
+            self._seen.add(key, status)
+
+    def _read(self, data: IO[bytes], source: Source, saved: datetime) -> None:
+        for part, chat in self._chats(data, source):
+            self.batches.add(chat, label(part.name[-2000:], 2000)[-120:], saved)
+
+    def _chats(self, data: IO[bytes], source: Source) -> Iterator[tuple[Source, Chat]]:
+        """A generator, so that what goes wrong while a chat is stored is never taken for a fault of its file."""
+        buffered = cast(io.BufferedReader, data if hasattr(data, "peek") else io.BufferedReader(cast(Any, data)))
+        has_speech = False
+        try:
+            if source.suffix == ".zip" or (source.named and buffered.peek(4).startswith(b"PK\x03\x04")):
+                yield from self._unzipped(buffered, source)
+                return
+            for chat in read_chats(buffered, source, self._format):
+                has_speech = has_speech or any(turn.text.strip() for turn in chat.turns if turn.role != "tool")
+                yield source, chat
+        except NotATranscript as error:
+            self._report["other_files"] += not source.named
+            self._problems += [f"{error} {error.fix}"] if source.named else []
+        except MemctlError as error:
+            self._problems.append(f"{error} {error.fix}")
+            self._report["files"] += has_speech
+        except _UNREADABLE as error:
+            self._problems.append(f"Cannot read {source.name}: {error}. Copy or download it again.")
+            self._report["files"] += has_speech
+        else:
+            self._account_for(source, has_speech)
+
+    def _unzipped(self, data: IO[bytes], source: Source) -> Iterator[tuple[Source, Chat]]:
+        if not data.seekable():
+            raise MemctlError(f"{source.name} is a zip, which cannot be read from a pipe.", fix="Give its path.")
+        before = (self._report["files"], len(self._problems))
+        with zipfile.ZipFile(data) as archive:
+            for member in members(archive, source.name):
+                # A zip that was only met in a folder may be anything, so its text files are not taken for notes.
+                inner = Source(f"{source.name}/{member.filename}", Path(member.filename), False, not source.named)
+                with archive.open(member) as stream:
+                    yield from self._chats(stream, inner)
+        if before == (self._report["files"], len(self._problems)):
+            raise NotATranscript(f"{source.name} holds no conversations.", fix="Give the zip as it was downloaded.")
+
+    def _account_for(self, source: Source, has_speech: bool) -> None:
+        if damage := source.damage:
+            more = len(damage) - _MOST_LINES_NAMED
+            named = damage if more < 2 else [*damage[: _MOST_LINES_NAMED - 1], f"{more:,} more, then {damage[-1]}"]
+            self._problems += [f"{line}. Mend or remove it, and import the file again." for line in named]
+        if has_speech or not damage:
+            self._report["files"] += 1
+            self._report["formats"][source.format] = self._report["formats"].get(source.format, 0) + 1
+            self._report["skipped_records"] += source.skipped
+        for doubt in source.doubts.values():
+            log.warning("%s", doubt)
+        if not (has_speech or damage or source.left_out):
+            log.warning("%s holds no messages (read as %s).", source.name, source.format)
+
+
+def _day(since: date | str | None) -> date | None:
+    try:
+        return date.fromisoformat(str(since).strip()[:10]) if since is not None else None
+    except ValueError:
+        raise UsageError(f"--since cannot be {since!r}.", fix="Give a date as YYYY-MM-DD.") from None
