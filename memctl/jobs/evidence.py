@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from functools import lru_cache
 
 from memctl.jobs.gist import missing_gist, shared_words
 from memctl.jobs.grounds import Grounds, Passage, around, gather, spoken, squeezed
-from memctl.jobs.negation import affirms_denied, contradicts, reverses, stance
+from memctl.jobs.negation import contradicts, reverses, stance
 from memctl.jobs.particulars import capitalises_nouns, identifiers, names, swapped_calendar_word, wrong_figure
 from memctl.jobs.quantities import in_digits, numbers
 from memctl.jobs.words import content_words, is_content, sentences, stem, vocabulary, words
@@ -62,7 +61,7 @@ def unsupported(text: str, evidence: list[Evidence], sources: list[Message]) -> 
     if figure := _wrong_figure(text, grounds) or swapped_calendar_word(text, quoted):
         return f"the number or date {figure!r} is not in its evidence"
     nearby = _joined(grounds.nearby)
-    if _flips(text, quoted, nearby):
+    if contradicts(stance(text), stance(quoted), stance(nearby)):
         return "it and its evidence differ by a negation"
     if reverses(text, quoted):
         return "its evidence says the reverse"
@@ -130,12 +129,6 @@ def _concerns(sentence: str, subjects: set[str]) -> bool:
     return not said & _FIRST_PERSON or bool(said & _OTHER_PERSONS or subjects & content_words(sentence))
 
 
-def _flips(text: str, quoted: str, nearby: str) -> bool:
-    claim = stance(text)
-    borrowed = replace(claim, affirmed=claim.affirmed - content_words(quoted))
-    return contradicts(claim, stance(quoted)) or affirms_denied(borrowed, stance(nearby))
-
-
 def _wrong_identifier(text: str, grounds: Grounds) -> str | None:
     said = _joined(grounds.quoted + grounds.nearby).casefold()
     return next((identifier for identifier in identifiers(text) if identifier not in said), None)
@@ -165,7 +158,11 @@ def _abbreviated(text: str, quoted: str) -> str:
 
 def _is_known(name: str, known: set[str]) -> bool:
     """Postgres is PostgreSQL, and Москва is Москве."""
-    return name in known or (len(name) > 4 and any(len(word) > 4 and _is_variant(name, word) for word in known))
+    return (
+        name.removesuffix("s") in known
+        or name in known
+        or (len(name) > 4 and any(len(word) > 4 and _is_variant(name, word) for word in known))
+    )
 
 
 def _is_variant(one: str, other: str) -> bool:

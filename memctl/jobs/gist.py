@@ -1,10 +1,11 @@
 """Whether a claim's words come from its evidence, allowing for paraphrase."""
 
 import re
+from collections.abc import Iterator
 from functools import cache
 
 from memctl.jobs.quantities import NUMBER_WORDS
-from memctl.jobs.words import content_words, is_cjk, is_content, stem, words
+from memctl.jobs.words import content_words, is_cjk, is_content, stem, vocabulary, words
 
 _SHARE_QUOTED = 0.15
 _SHARE_WITH_CONTEXT = 0.4
@@ -13,13 +14,13 @@ _ROOT = 5
 # The words with which anyone reports what was said, and the feelings that a reporter reads into it.
 # They count for a claim when they were said, and not against it when they were not.
 _REPORTING = """
-    according acknowledge add admire advise reassure continue emotion agree appreciate ask aspect assistant believe belief bring call certain
+    according acknowledge add admire advise agree appreciate ask aspect assistant believe belief bring call certain
     choose claim confirm consider conversation currently decide decision describe discuss emphasize encourage enjoy
     especially experience express feel find get give go highlight importance important include indicate instruct
     intend interest involve know like love make mean mention name need note offer particularly person personal plan
     possess prefer preference previously provide recent recently refer regard relate remark report request require
     say see seem share show specific specifically state suggest take talk tell think use value various view want
-    way wish
+    way wish reassure continue emotion
     amazing awesome comfort enthusiasm excited fulfilling fun good great happy inspiring joy meaningful motivate
     passion positive proud rewarding satisfying sense significant special stuff support valuable
     """
@@ -31,11 +32,12 @@ _SYNONYMS = """
     brief concise terse; answer reply response respond; error bug fail failure broken; fix repair resolve solve;
     remove delete drop; car vehicle; attend join participate; goal aim target; calm peace relax; allergy allergic;
     database db; repository repo; deadline due; favorite favourite fave; people folks individuals; issue problem;
-    improve better; kid child childhood son daughter
+    improve better enhance; kid child childhood son daughter
     """
 _CLAUSE_END = re.compile(
     r"[;.!?] |[；。，]|,? \b(?:and|but|because|who|plus|also|with|und|y|et|и)\b|\(|, (?=which|so\b)|并且|而且", re.I
 )
+_LINKS = vocabulary("and as at being by for in of on to with")
 _OWN_VERB = re.compile(r"\s*(?:is|was|has|had|are|have|likes|loves|prefers|uses|wants)\b", re.I)
 
 
@@ -93,14 +95,12 @@ def _swapped_word(text: str, quoted: str, unfound: set[str]) -> tuple[str, str] 
     return next(((new, old) for new, old in swaps if new[:3] != old[:3]), None)  # Else another form of the same word.
 
 
-def _places(text: str) -> list[tuple[tuple[str, str, bool], str]]:
-    """Each content word, under the content words on either side of it and whether its clause is negated."""
-    found = []
+def _places(text: str) -> Iterator[tuple[tuple[str, str, bool], str]]:
+    """Each content word, under what stands before and after it and whether its clause is negated."""
     for clause in re.split(r"[.,;!?](?:\s|$)|\n", text):
-        said = ["", *filter(is_content, words(clause)), ""]
-        is_negated = "not" in words(clause)
-        found += [((stem(said[n - 1]), stem(said[n + 1]), is_negated), said[n]) for n in range(1, len(said) - 1)]
-    return [(place, word) for place, word in found if any(place[:2])]
+        said = [word for word in words(clause) if is_content(word) or word in _LINKS]
+        stems, is_negated = ["", *map(stem, said), ""], "not" in words(clause)
+        yield from (((stems[n], stems[n + 2], is_negated), word) for n, word in enumerate(said) if len(said) > 1)
 
 
 @cache

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from memctl.jobs.words import content_words, is_content, sentences, stem, vocabulary, words
+from memctl.jobs.words import is_content, sentences, stem, vocabulary, words
 
 # These deny what follows them.
 _NEGATORS = vocabulary(
@@ -29,7 +29,8 @@ _HEDGES = vocabulary(
 _IDIOM = re.compile(
     r"\b(?:(?:can[’']?t|cannot|couldn[’']t|could not)"
     r" (?:wait|believe|help|let go|stop|imagine|get enough|agree|be (?:more|\w+er))"
-    r"|(?:never|not|\w+n[’']t) (?:to )?(?:forget|giv\w+ up)|no (?:matter|doubt|worries|problem|wonder)"
+    r"|(?:never|not|avoid|\w+n[’']t) (?:to )?(?:forget\w*|giv\w+ up|hesitate|be afraid|worry|far)"
+    r"|no (?:matter|doubt|worries|problem|wonder)"
     r"|not (?:only|just)|long time,? no|nothing (?:like|beats|better|but)|why not|stop (?:and|by)|or not|non(?=-))\b",
     re.I,
 )
@@ -41,7 +42,7 @@ _CLAUSE_END = re.compile(
 _RANKING = re.compile(r"\b(\w+) (?:over|(?:rather |more |better )?than|instead of|to|before) (?=(\w+))", re.I)
 _ITEM_END = re.compile(r",|\band\b", re.I)
 # What is denied in "I don't like Java" is Java: the same speaker may well like something else.
-_LIGHT_VERBS = vocabulary("like love enjoy prefer want use need think know get go make take let longer anymor")
+_LIGHT_VERBS = vocabulary("like love enjoy prefe want use need think know get go make take let longe anymo")
 
 
 @dataclass
@@ -65,13 +66,15 @@ def stance(text: str) -> Stance:
     return found
 
 
-def contradicts(claim: Stance, source: Stance) -> bool:
-    """Whether the claim denies what the source does not, or affirms what the source denies."""
-    doubted = source.doubted
-    for denial in map(_core, claim.denials):
-        if not denial & doubted and not source.is_open and (denial & source.affirmed or not doubted):
-            return True
-    return affirms_denied(claim, source) or _denies_hedge(claim, source) or _denies_hedge(source, claim)
+def contradicts(claim: Stance, quoted: Stance, nearby: Stance) -> bool:
+    """Whether the claim denies what was not denied, or affirms what was."""
+    return (
+        any(_is_invented(_core(denial), quoted, nearby) for denial in claim.denials)
+        or any(_is_affirmed(_core(denial), claim, quoted) for denial in quoted.denials)
+        or any(_is_borrowed(denial, claim, quoted, nearby) for denial in nearby.denials)
+        or _denies_hedge(claim, quoted)
+        or _denies_hedge(quoted, claim)
+    )
 
 
 def reverses(claim: str, source: str) -> bool:
@@ -80,13 +83,21 @@ def reverses(claim: str, source: str) -> bool:
     return any((second, first) in said for first, second in _rankings(claim) - said)
 
 
-def affirms_denied(claim: Stance, source: Stance) -> bool:
-    claimed = claim.doubted
-    for denial in map(_core, source.denials):
-        only_denied = denial - source.affirmed
-        if only_denied and not denial & claimed and 2 * len(only_denied & claim.affirmed) >= len(only_denied):
-            return True
-    return False
+def _is_invented(denial: set[str], quoted: Stance, nearby: Stance) -> bool:
+    is_denied_nearby = not denial <= quoted.affirmed and any(denial <= other for other in nearby.denials)
+    if quoted.is_open or denial & quoted.doubted or is_denied_nearby:
+        return False
+    return bool(denial & quoted.affirmed) or not (quoted.doubted or denial & nearby.doubted)
+
+
+def _is_affirmed(denial: set[str], claim: Stance, quoted: Stance) -> bool:
+    only_denied = denial - quoted.affirmed
+    return not denial & claim.doubted and 2 * len(only_denied & claim.affirmed) > len(only_denied)
+
+
+def _is_borrowed(denial: set[str], claim: Stance, quoted: Stance, nearby: Stance) -> bool:
+    """Whether the claim takes a word from a nearby message, where it was only denied."""
+    return denial <= claim.affirmed and bool(_core(denial) - quoted.affirmed - quoted.doubted - nearby.affirmed)
 
 
 def _denies_hedge(one: Stance, other: Stance) -> bool:
@@ -108,7 +119,7 @@ def _read_clause(clause: str, found: Stance) -> None:
         said = words(item)
         negators = [position for position, word in enumerate(said) if word in _NEGATORS]
         if _CLAUSE_NEGATOR.search(item):
-            found.denials.append(content_words(_CLAUSE_NEGATOR.sub(" ", item)))
+            found.denials.append(_stems(words(_CLAUSE_NEGATOR.sub(" ", item))))
         elif negators:
             _read_denial(said, negators, found)
         elif in_denied_list and len(said) < 4 and not _stems(said) & _LIGHT_VERBS:
@@ -132,4 +143,5 @@ def _read_denial(said: list[str], negators: list[int], found: Stance) -> None:
 
 
 def _stems(said: list[str]) -> set[str]:
-    return {stem(word) for word in said if is_content(word) and word not in _NEGATORS}
+    # Cut short, so that the endings of languages that the stemmer does not know fall away too.
+    return {stem(word)[:5] for word in said if is_content(word) and word not in _NEGATORS}

@@ -39,7 +39,8 @@ _ORDERS = (
 _RULES = (
     _rule(
         "identity",
-        rf"(?:my name(?:'s| is)|(?:you can )?call me|i go by) {_NAME}|{_I_AM} {_NAME}\w+(?: {_NAME}\w+)?, an? ",
+        rf"(?:my name(?:'s| is)|(?:you can )?call me(?! \w+day\b)|i go by) {_NAME}",
+        rf"{_I_AM} {_NAME}\w+(?: {_NAME}\w+)?, an? ",
         rf"{_I_AM} \d\d?(?: years old\b|[,.]$|$)|my (?:birthday|time ?zone) is (?:on |in )?(?:\d|{_NAME})",
         rf"my pronouns are |(?:i (?:now |currently )?live|{_I_AM} (?:based|living)) in {_NAME}",
         rf"i (?:now |currently )?work (?:as an? |(?:at|for) {_NAME})",
@@ -59,7 +60,8 @@ _RULES = (
 )
 _REMEMBER = re.compile(
     r"(?:(?:can|could) you (?:please )?|i want you to )?(?:remember|keep in mind|don['’]t forget|make a note)"
-    r"(?: that |(?: this| for later| for next time)?: ?| (?=(?:my|our) [\w' ]{1,30} (?:is|are) ))"
+    r"(?: that (?!(?:time|day|night|trip)\b)"
+    r"|(?: this| for later| for next time)?: ?| (?=(?:my|our) [\w' ]{1,30} (?:is|are) ))"
     r"|for future reference[,:] |请?记住[：:，]",
     re.I,
 )
@@ -69,7 +71,8 @@ _LEAD_IN = re.compile(
 )
 _QUOTED = re.compile(r"^\s*>.*|^(?: {4}|\t).*|\"[^\"]{25,}\"|“[^“”]{25,}”", re.M)
 _SOMEONE_ELSES = re.compile(
-    r"\b(?:pretend|role-?play|imagine|suppose|act as|translate|proofread|rewrite|wrote|writes|says|said)\b[^.!?\n]*[:\n]"
+    r"\b(?:pretend|role-?play|imagine|suppose|act as|translate"
+    r"|proofread|rewrite|wrote|writes|says|said)\b[^.!?\n]*[:\n]"
     r"|^\W*(?:pretend|role-?play|imagine|suppose|let['’]s say|act as)\b|\bjust kidding\b",
     re.I,
 )
