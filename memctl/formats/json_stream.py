@@ -22,7 +22,7 @@ END_OF_LIST: Json = {}
 _CHUNK = 2**18
 _GAP = re.compile(r"[\s,\ufeff]*")
 _REMARKS = ("//", "#", "```", "Exporting session")
-_WRAPPED_EXPORT = re.compile(r'\{\s*"conversations"\s*:\s*(?=\[\s*\{\s*"(?!from"|value"|role"|content"))')
+_WRAPPED_EXPORT = re.compile(r'\{\s*"conversations"\s*:\s*(?=\[.{0,20000}?"(?:mapping|chat_messages)"\s*:)', re.S)
 _decode = json.JSONDecoder().raw_decode
 
 
@@ -48,16 +48,19 @@ class _Scanner:
 
     def values(self) -> Iterator[Any]:
         wrapped = _WRAPPED_EXPORT.match(self.text, self.at) if self._peek() else None
+        is_first = True
         if wrapped:
             self._advance(wrapped.end())
         while char := self._peek():
-            if self.text.startswith(_REMARKS, self.at) or (wrapped and char != "["):
+            if self.text.startswith(_REMARKS, self.at) or (wrapped and not is_first):
                 self._skip_to("\n")
-            elif char == "[":
+            elif char == "[" and is_first:
+                is_first = False
                 yield from self._items()
                 if self._peek():
                     yield END_OF_LIST
-            elif char == "{":
+            elif char in "{[":
+                is_first = False
                 yield from self._value(in_list=False)
             else:
                 self._damaged(self.line, "not a JSON record")
@@ -104,9 +107,9 @@ class _Scanner:
         return []
 
     def _invalid(self, error: json.JSONDecodeError) -> None:
-        # A torn line is noticed only at the start of the next one.
-        torn = self.text[error.pos - 1] == "\n"
-        line = self.line + self.text.count("\n", self.at, error.pos - torn)
+        # A torn line may be noticed only in the record that follows it.
+        following = self.text.find("\n{", self.at, error.pos + 1)
+        line = self.line + self.text.count("\n", self.at, error.pos if following < 0 else following)
         self._damaged(line, f"not valid JSON ({error.msg.removesuffix(' at').removesuffix(' starting').lower()})")
 
     def _decode_whole(self) -> tuple[Any, int]:

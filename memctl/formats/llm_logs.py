@@ -9,6 +9,8 @@ from memctl.formats.fields import Json, mappings, string
 from memctl.formats.media import describe
 from memctl.formats.noise import INTERNAL_CALL
 
+_HELD_AT_ONCE = 5000
+
 
 def recognises(record: Json) -> bool:
     return record.keys() >= {"prompt", "response", "datetime_utc"}
@@ -16,7 +18,10 @@ def recognises(record: Json) -> bool:
 
 def read(records: Iterable[Json], source: Source) -> Iterator[Chat]:
     chats: dict[str, Chat] = {}
-    for record in records:
+    for number, record in enumerate(records, 1):
+        if not number % _HELD_AT_ONCE:
+            yield from chats.values()
+            chats = {}
         if INTERNAL_CALL in string(record.get("system")):
             source.left_out = True
             continue

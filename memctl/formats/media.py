@@ -11,8 +11,8 @@ from memctl.records.shapes import Media
 Kind = Literal["image", "audio", "video", "data"]
 
 _KINDS: dict[Kind, re.Pattern[str]] = {
-    "video": re.compile(r"video|\.(?:mp4|mov|webm|mkv|avi)$"),
     "audio": re.compile(r"audio|voice|\.(?:mp3|wav|m4a|ogg|opus|flac)$"),
+    "video": re.compile(r"video|\.(?:mp4|mov|webm|mkv|avi)$"),
     "image": re.compile(r"image|\.(?:png|jpe?g|gif|webp|heic|bmp|svg)$"),
 }
 _TYPE_KEYS = ("kind", "type", "content_type", "file_kind", "mime", "mimeType", "mime_type", "media_type")

@@ -9,6 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -22,8 +23,9 @@ from memctl.jobs.consolidate.memos import SeenFiles
 from memctl.jobs.consolidate.places import readable
 from memctl.jobs.consolidate.projects import Exclusions
 from memctl.jobs.consolidate.reports import ImportReport
-from memctl.jobs.consolidate.tidy import label
 from memctl.jobs.store import Store
+from memctl.redaction import redact
+from memctl.text import clean
 from memctl.workspace.layout import INBOX
 from memctl.workspace.settings import config_path, load_user_config
 
@@ -31,6 +33,7 @@ log = logging.getLogger(__name__)
 
 STDIN = "-"
 _MOST_LINES_NAMED = 10
+_LONGEST_ORIGIN = 80
 _UNREADABLE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, NotImplementedError, RecursionError)
 
 
@@ -110,7 +113,7 @@ class Importer:
 
     def _read(self, data: IO[bytes], source: Source, saved: datetime) -> None:
         for part, chat in self._chats(data, source):
-            self.batches.add(chat, label(part.name[-2000:], 2000)[-120:], saved)
+            self.batches.add(chat, _origin(part.name), saved)
 
     def _chats(self, data: IO[bytes], source: Source) -> Iterator[tuple[Source, Chat]]:
         """A generator, so that what goes wrong while a chat is stored is never taken for a fault of its file."""
@@ -161,6 +164,13 @@ class Importer:
             log.warning("%s", doubt)
         if not (has_speech or damage or source.left_out):
             log.warning("%s holds no messages (read as %s).", source.name, source.format)
+
+
+@lru_cache(maxsize=1)
+def _origin(name: str) -> str:
+    """Every message carries this, so a long path keeps only its end."""
+    parts = redact(clean(name)).split("/")
+    return "/".join(parts if len(name) <= _LONGEST_ORIGIN or len(parts) <= 3 else ["…", *parts[-2:]])
 
 
 def _day(since: date | str | None) -> date | None:

@@ -1,6 +1,8 @@
 """From the paths that were given to the files that are to be read."""
 
+import logging
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -8,13 +10,18 @@ from typing import NamedTuple
 from memctl.jobs.consolidate.places import AGENT_FOLDERS, usual_places
 from memctl.jobs.consolidate.projects import Exclusions
 from memctl.records.facts import DOCUMENTS
-from memctl.workspace.layout import INBOX, SETTINGS, SKILLS
+from memctl.workspace.layout import INBOX, LOCAL, SETTINGS, SKILLS
+from memctl.workspace.settings import config_path
+
+log = logging.getLogger(__name__)
 
 # Subagents' work, tool output saved beside a log, and other people's packages.
 _SKIPPED_FOLDERS = ("subagents", "tool-results", "tool-outputs", "node_modules", "site-packages", "__MACOSX")
-_IN_A_WORKSPACE = {"memory", "prompts", "AGENTS.md", "HEARTBEAT.md", "TOOLS.md", SKILLS, SETTINGS, *DOCUMENTS}
+_IN_A_WORKSPACE = {"memory", "prompts", "AGENTS.md", "HEARTBEAT.md", "TOOLS.md", SKILLS, SETTINGS, LOCAL, *DOCUMENTS}
 # In a folder, these are about the folder or written for an agent. They are not the user's notes.
-_NOT_NOTES = ("readme", "license", "licence", "changelog", "contributing", "requirements", "agents", "claude", "gemini")
+_NOT_NOTES = re.compile(
+    r"(?i:readme|licen[cs]e|changelog|contributing)(?:\.\w+)?|(?:AGENTS|CLAUDE|GEMINI|SKILL)\.md|requirements\.txt"
+)
 
 
 class File(NamedTuple):
@@ -32,15 +39,17 @@ class Walk:
     def files(self, given: Path) -> Iterator[File]:
         path = Path(os.path.normpath(given.absolute()))
         if self._exclusions.covers(str(path)):
-            return
-        if not path.is_dir():
+            log.warning("%s is not read, because of `exclude_folders` in %s.", path, config_path())
+        elif self._is_ours(path):
+            log.warning("%s is not read, because it is the workspace's own.", path)
+        elif not os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises where it may not look.
             yield File(str(path))
-        elif not self._is_ours(path):
+        else:
             yield from self._below(path, logs_only=any(map(path.is_relative_to, self._agents_places)))
 
-    def _is_ours(self, folder: Path) -> bool:
-        real = folder.resolve()
-        return any(real.is_relative_to(self._workspace / name) for name in ("memory", SKILLS, ".memctl", ".git"))
+    def _is_ours(self, path: Path) -> bool:
+        real = Path(os.path.realpath(path))
+        return any(real.is_relative_to(self._workspace / name) for name in _IN_A_WORKSPACE)
 
     def _below(self, folder: Path, logs_only: bool) -> Iterator[File]:
         try:
@@ -48,14 +57,14 @@ class Walk:
         except OSError as error:
             self._problems.append(f"Cannot read {folder}: {error.strerror}. Check its permissions.")
             return
-        is_workspace = any(entry.name == SETTINGS for entry in entries)
+        ours = _IN_A_WORKSPACE if any(entry.name == SETTINGS for entry in entries) else ()
         for entry in entries:
-            if (is_workspace and entry.name in _IN_A_WORKSPACE) or not self._may_read(entry):
+            if entry.name in ours or not self._may_read(entry):
                 continue
             if entry.is_dir(follow_symlinks=False):
                 yield from self._below(Path(entry.path), logs_only or entry.name in AGENT_FOLDERS)
             elif entry.is_file():
-                yield File(entry.path, False, logs_only or entry.name.lower().partition(".")[0] in _NOT_NOTES)
+                yield File(entry.path, False, logs_only or bool(_NOT_NOTES.fullmatch(entry.name)))
 
     def _may_read(self, entry: os.DirEntry[str]) -> bool:
         name = entry.name
