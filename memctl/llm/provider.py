@@ -4,13 +4,12 @@ import os
 import re
 import threading
 import time
-from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property
 from typing import Any
 
+from memctl.deadline import within
 from memctl.llm.backend import Reply, Request
 from memctl.llm.catalogue import Listing, look_up
 from memctl.llm.failures import BadReply, Busy, ModelError, Outage, TooLong, sounds_like_overflow
@@ -54,7 +53,8 @@ class Provider:
             litellm = _litellm()
         arguments = self._arguments(request)
         try:
-            response = _within(arguments["timeout"], lambda: litellm.completion(**arguments))
+            # The HTTP timeout is for each read, so a server that trickles would never meet it.
+            response = within(arguments["timeout"], lambda: litellm.completion(**arguments))
         except Exception as error:  # litellm's errors share no base class, and some are bare.
             failure = self._failure(error, sent_schema="response_format" in arguments)
             if isinstance(failure, _SchemaRefused):
@@ -114,20 +114,6 @@ def _litellm() -> Any:
 
     litellm.suppress_debug_info = True
     return litellm
-
-
-def _within(seconds: float, call: Callable[[], Any]) -> Any:
-    """The HTTP timeout is for each read, so a server that trickles would never meet it."""
-    outcome: Future[Any] = Future()
-
-    def run() -> None:
-        try:
-            outcome.set_result(call())
-        except Exception as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return outcome.result(seconds)
 
 
 def _retry_after(error: Exception) -> float | None:
