@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from memctl.llm.failures import BadReply
@@ -52,7 +52,7 @@ def read_json(reply: str, shape: type[Shape]) -> Shape:
             raise BadReply("The model's reply did not hold the JSON object that was asked for.")
         if any(other != found[0] for other in found):
             raise BadReply("The model's reply held several different answers.")
-        return shape.model_validate(_scrubbed_throughout(found[0]))
+        return shape.model_validate(map_texts(_scrubbed, found[0]))
     except ValidationError as error:
         # Only the place is shown: the value may be remembered text.
         place = ".".join(map(str, error.errors()[0]["loc"]))
@@ -81,9 +81,10 @@ def _scrubbed(text: str) -> str:
     return redact(_TEMPLATE_TOKEN.sub("", clean(text))).strip()
 
 
-def _scrubbed_throughout(value: Any) -> Any:
+def map_texts(change: Callable[[str], str], value: Any) -> Any:
+    """A JSON value with each of its strings changed."""
     if isinstance(value, dict):
-        return {key: _scrubbed_throughout(item) for key, item in value.items()}
+        return {key: map_texts(change, item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_scrubbed_throughout(item) for item in value]
-    return _scrubbed(value) if isinstance(value, str) else value
+        return [map_texts(change, item) for item in value]
+    return change(value) if isinstance(value, str) else value
