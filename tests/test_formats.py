@@ -59,6 +59,9 @@ SHARE_GPT = {"conversations": [{"from": "human", "value": ASKED}, {"from": "gpt"
         jsonl({"Role": " User ", "Content": ASKED}, {"role": "ASSISTANT", "content": ANSWERED}),
         f"```json\n{json.dumps(TWO)[:-1]},]\n```\n",
         f"## User\n\n{ASKED}\n\n---\n\n## Assistant\n\n{ANSWERED}",
+        f"\x1b[31mUser: {ASKED}\x1b[0m\n##\xa0Assistant\n{ANSWERED}",
+        f"```text\nUser: {ASKED}\nAssistant: {ANSWERED}\n```\n",
+        jsonl({"role": "ｕｓｅｒ", "content": ASKED}, {"role": "Assistant.", "content": ANSWERED}),
         f"You said:\n{ASKED}\nChatGPT said:\n{ANSWERED}",
         f"**Human** (Ana): {ASKED}\n[10:05:30] AI：{ANSWERED}",
         jsonl({"id": "s", "timestamp": AT}, *(chats.codex(role, text)["payload"] for role, text in TALK)),
@@ -205,6 +208,15 @@ def test_a_label_in_a_code_block_starts_no_turn():
         ("user", "Why?\n```\nAssistant: x\n```"),
         ("assistant", "So."),
     ]
+
+
+def test_prose_above_the_first_label_is_kept_but_not_as_the_users():
+    assert speech(f"Ana: We moved.\nUser: {ASKED}\nAI: {ANSWERED}") == [("system", "Ana: We moved."), *TALK]
+
+
+def test_a_message_with_an_unknown_role_is_named():
+    source, _ = read(jsonl(*TWO, {"role": "usr", "content": "x"}))
+    assert "line 3: unknown role 'usr'" in source.doubts["unknown role"]
 
 
 def test_notes_are_paragraphs_under_the_date_of_their_file_or_heading():

@@ -10,6 +10,7 @@ from memctl.formats.fields import Json, first, items, mapping, mappings, string
 from memctl.formats.json_stream import END_OF_LIST
 from memctl.formats.media import describe
 from memctl.records.shapes import Role
+from memctl.text import normalise
 
 ROLES: dict[str, Role] = {
     **dict.fromkeys(("user", "human"), "user"),
@@ -97,13 +98,17 @@ def _place_images(turns: list[Turn], names: list[str]) -> None:
 
 def _speaker(message: Json, source: Source) -> tuple[Role | None, str]:
     written = first(message, *_ROLE)
-    if role := ROLES.get(string(written).strip().lower()):
+    if role := _role_named(string(written)):
         return role, string(message.get("name"))
     if string(written) and written == message.get("speaker"):
         return "user", written
     if written is not None or "content" in message:
         source.doubt("unknown role", written, "Such messages are skipped; use user, assistant, tool or system.")
     return None, ""
+
+
+def _role_named(name: str) -> Role | None:
+    return ROLES.get(name) or ROLES.get(normalise(name))
 
 
 def _content(message: Json, source: Source) -> object:
@@ -128,7 +133,7 @@ def _calls(message: Json, time: datetime | None, whole: bool) -> list[Turn]:
 
 
 def _is_message(record: Json) -> bool:
-    has_speaker = "role" in record or "speaker" in record or string(first(record, *_ROLE)).strip().lower() in ROLES
+    has_speaker = "role" in record or "speaker" in record or bool(_role_named(string(first(record, *_ROLE))))
     return has_speaker and not record.keys().isdisjoint((*_CONTENT, "tool_calls"))
 
 

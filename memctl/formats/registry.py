@@ -27,6 +27,7 @@ from memctl.formats import (
 from memctl.formats.chat import Chat, NotATranscript, Source
 from memctl.formats.fields import Json
 from memctl.formats.json_stream import MAX_RECORD, UNDECODED, read_records
+from memctl.text import clean
 
 # Tried in this order.
 JSON_FORMATS: dict[str, ModuleType] = {
@@ -139,7 +140,8 @@ def _whole_text(head: str, stream: IO[str], source: Source) -> str:
     if bad := UNDECODED.search(whole):
         source.line = whole.count("\n", 0, bad.start()) + 1
         raise MemctlError(f"{source.place}: not UTF-8 text.", fix="Save the file as UTF-8.")
-    return whole
+    # Colour codes from a terminal, and the unbreakable spaces of a web page, would hide a turn's label.
+    return clean(whole).replace("\xa0", " ")
 
 
 def _unknown(source: Source, cause: str) -> NotATranscript:

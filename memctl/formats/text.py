@@ -22,20 +22,20 @@ _LABEL = re.compile(
 
 
 def recognises(text: str) -> bool:
-    lines = text.lstrip().split("\n")
+    lines = _lines(text.lstrip())
     roles = {_role(label) for label in _labels(lines).values()}
     opening = _LABEL.match(lines[0])
     return roles >= {"user", "assistant"} or bool(opening and _role(opening) in ("user", "assistant"))
 
 
 def read(text: str, source: Source) -> Iterator[Chat]:
-    lines = text.split("\n")
+    lines = _lines(text)
     labels = _labels(lines)
     starts = [*labels, len(lines)]
     preamble = "\n".join(lines[: starts[0]]).strip()
     chat = Chat(started=date_in(preamble[:200]) or date_in(source.path.name if source.path else ""))
-    # A title is nobody's speech. Anything longer is kept, but not as the user's words.
-    if preamble.count("\n") > 2 or len(preamble) > 200:
+    # A title is nobody's speech. Prose is kept, but not as the user's words.
+    if preamble.count("\n") > 2 or len(preamble) > 200 or re.search(r"(?m)^[^#].*[.!?。]$", preamble):
         chat.turns.append(Turn("system", preamble))
     for (start, label), end in zip(labels.items(), starts[1:], strict=True):
         source.line = start + 1
@@ -52,6 +52,13 @@ def _turn(label: re.Match[str], said: str, source: Source) -> Turn:
     name = remark if _role(label) == "user" and remark.replace(" ", "").isalpha() else ""
     has_date = len(re.findall(r"\d", written)) > 6 or not re.fullmatch(r"[\d:. apmAPM]*", written)
     return Turn(_role(label), said.strip().removesuffix("\n---"), source.time(written) if has_date else None, name=name)
+
+
+def _lines(text: str) -> list[str]:
+    """A chat that was copied out of a reply may be one code block as a whole."""
+    lines = text.rstrip().split("\n")
+    is_fenced = len(lines) > 2 and lines[0].startswith("```") and lines[-1] == "```" and _LABEL.match(lines[1])
+    return ["", *lines[1:-1]] if is_fenced else lines
 
 
 def _labels(lines: list[str]) -> dict[int, re.Match[str]]:
