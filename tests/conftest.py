@@ -10,9 +10,9 @@ from pathlib import Path
 from unittest.mock import patch
 
 import pytest
+from fake_model import model  # noqa: F401
 from hypothesis import HealthCheck, settings
 
-from fake_model import model  # noqa: F401
 from memctl.__main__ import main
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"

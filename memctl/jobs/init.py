@@ -1,5 +1,6 @@
 """Create a workspace, or adopt the files of one that nanobot or a person began. Nothing is overwritten."""
 
+import shutil
 from pathlib import Path
 from typing import TypedDict
 
@@ -28,7 +29,7 @@ def init(location: Location = None, *, dry_run: bool = False) -> InitReport:
     root = locate(location)
     if root.exists() and not root.is_dir():
         raise MemctlError(f"{root} is a file, not a folder.", fix="Name a folder with -w.")
-    workspace = Workspace.open(root) if (root / SETTINGS).exists() else Workspace(root, Settings())
+    workspace = _workspace_at(root)
     if dry_run:
         return _report(workspace, _plan(workspace)[1])
     with transaction(workspace) as writer:
@@ -39,6 +40,31 @@ def init(location: Location = None, *, dry_run: bool = False) -> InitReport:
         change.adopted += [name for name in writer.edited_files(snapshot) if name not in change.rewrites]
         writer.commit(snapshot, change)
     return _report(workspace, change)
+
+
+def clone(location: Location, remote: str, *, dry_run: bool = False) -> InitReport:
+    """Join the workspace at a remote. Files that are here already are merged with it."""
+    from memctl.jobs.store import Store
+    from memctl.jobs.sync import sync
+
+    root = locate(location)
+    report: InitReport = {"workspace": str(root), "created": [], "facts": 0, "entries": 0, "model": None}
+    if dry_run:
+        return report
+    is_new = not root.exists()
+    root.mkdir(parents=True, exist_ok=True)
+    try:
+        with Store(_workspace_at(root)) as store:
+            received = sync(store, remote, push=False)
+    except MemctlError:
+        if is_new:
+            shutil.rmtree(root)
+        raise
+    return init(root) | {"facts": received["added"], "entries": received["entries"]}
+
+
+def _workspace_at(root: Path) -> Workspace:
+    return Workspace.open(root) if (root / SETTINGS).exists() else Workspace(root, Settings())
 
 
 def _plan(workspace: Workspace) -> tuple[Snapshot, Change]:

@@ -8,6 +8,7 @@ from memctl.records.shapes import Actor, Evidence
 MEMORY, USER, SOUL = "memory/MEMORY.md", "USER.md", "SOUL.md"
 DOCUMENTS = (SOUL, USER, MEMORY)
 DEFAULT_IMPORTANCE = 5
+KINDS = ("identity", "preference", "configuration", "decision", "event", "fact")
 
 Status = Literal["live", "evicted", "superseded", "retracted"]
 
@@ -32,6 +33,7 @@ class Fact:
     status: Status = "live"
     spans: list[tuple[str, str | None]] = field(default_factory=list)  # From when until when it held.
     successor: str | None = None
+    rival_successors: list[str] = field(default_factory=list)  # Other machines' corrections of it.
     pinned: bool = False
     protected: bool = False  # Written by hand, or found by `init`.
     provisional: bool = False  # Kept by a rule, until a model has dreamed its entry.

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import groupby, permutations
 
 from memctl.records.facts import DEFAULT_IMPORTANCE, Fact, Status
-from memctl.records.shapes import Event
+from memctl.records.shapes import Claim, Event
 from memctl.records.times import instant
 
 _ATTENTION_STEP = 0.3
@@ -19,6 +19,7 @@ class State:
     facts: dict[str, Fact] = field(default_factory=dict)
     dreamed: set[str] = field(default_factory=set)
     skimmed: set[str] = field(default_factory=set)  # Entries that a dream without a model has read.
+    extracted: dict[str, list[Claim]] = field(default_factory=dict)  # By entry, from a dream that stopped midway.
     failures: Counter[str] = field(default_factory=Counter)  # Runs in which an entry failed while others went in.
     erased: dict[str, str] = field(default_factory=dict)  # Id to when it was forgotten.
     holds: dict[str, Event] = field(default_factory=dict)  # By change: removals that wait for the user.
@@ -39,8 +40,11 @@ def in_order(events: Iterable[Event]) -> list[Event]:
 
 def fold(events: Iterable[Event]) -> State:
     state = State()
-    for _, group in groupby(in_order(events), key=lambda event: event["change"]):
-        change = list(group)
+    ordered = in_order(events)
+    undone = {event["target"] for event in ordered if event["op"] == "undo"}
+    for id, group in groupby(ordered, key=lambda event: event["change"]):
+        # A use has no inverse, so an undone one is left out.
+        change = [event for event in group if event["op"] != "use" or id not in undone]
         for event in change:
             step(state, event)
         _pair_up(state, [event["target"] for event in change if event.get("how") == "used"])
@@ -109,6 +113,8 @@ def _supersede(fact: Fact, event: Event) -> None:
     if fact.status in ("live", "evicted"):
         _end(fact, "superseded", event.get("said", event["at"]))
         fact.successor = event.get("successor")
+    elif fact.successor and event.get("successor", fact.successor) != fact.successor:
+        fact.rival_successors.append(event["successor"])
 
 
 def _retract(fact: Fact, event: Event) -> None:
@@ -176,6 +182,7 @@ _ON_STATE: dict[str, Callable[[State, Event], None]] = {
     "add": _add,
     "dreamed": lambda state, event: state.dreamed.update(event.get("ids", [])),
     "skimmed": lambda state, event: state.skimmed.update(event.get("ids", [])),
+    "extract": lambda state, event: state.extracted.update({event["target"]: event.get("facts", [])}),
     "fail": lambda state, event: state.failures.update(event.get("ids", [])),
     "retry": _retry,
     "erase": _erase,

@@ -2,6 +2,8 @@
 
 from typing import Literal, NotRequired, TypedDict
 
+ENTRY_CHARACTERS = 1000  # nanobot's dream reads no further.
+
 Role = Literal["user", "assistant", "tool", "system"]
 Method = Literal["model", "extract", "raw", "digest", "foreign"]
 Actor = Literal["user", "agent", "model", "foreign"]
@@ -90,4 +92,4 @@ class Event(TypedDict, total=False):
     job: str
     summary: str
     held: list["Event"]
-    purged: list[str]
+    facts: list[Claim]

@@ -13,7 +13,9 @@ Tier = Literal["working", "hot", "warm", "cold"]
 HOT_FACTS = 100
 _DECAY_DAYS, _DECAY = 30, 0.9
 _RECENCY_HALF_LIFE_DAYS = 30
-_EVERGREEN_IMPORTANCE = 8
+_FADED_AFTER_DAYS = 90
+_USES_TO_RETURN = 3
+EVERGREEN_IMPORTANCE = 8
 _EVERGREEN_KINDS = {"identity", "preference", "configuration"}
 # "Always" opening a sentence, or after "I" or "we", states a rule; "Ana has always loved rain" does not.
 _STANDING = re.compile(
@@ -21,10 +23,12 @@ _STANDING = re.compile(
 )
 
 
+def is_standing(text: str) -> bool:
+    return _STANDING.search(text) is not None
+
+
 def is_evergreen(fact: Fact) -> bool:
-    return (
-        fact.importance >= _EVERGREEN_IMPORTANCE or fact.kind in _EVERGREEN_KINDS or bool(_STANDING.search(fact.text))
-    )
+    return fact.importance >= EVERGREEN_IMPORTANCE or fact.kind in _EVERGREEN_KINDS or is_standing(fact.text)
 
 
 def is_working(fact: Fact) -> bool:
@@ -34,6 +38,14 @@ def is_working(fact: Fact) -> bool:
 
 def is_evictable(fact: Fact) -> bool:
     return fact.status == "live" and not fact.protected and not is_working(fact)
+
+
+def is_due_back(fact: Fact) -> bool:
+    return fact.status == "evicted" and fact.uses_while_evicted > _USES_TO_RETURN
+
+
+def has_faded(fact: Fact, today: date) -> bool:
+    return is_evictable(fact) and importance_on(fact, today) <= 1 and idle_days(fact, today) >= _FADED_AFTER_DAYS
 
 
 def idle_days(fact: Fact, today: date) -> int:

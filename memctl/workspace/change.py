@@ -11,13 +11,13 @@ from memctl.records.shapes import Actor, Entry, Event, Message
 from memctl.records.times import stamp
 from memctl.text import plural
 
-
 HAND_EDITS = "edit"  # The job of a change that records what was done by hand.
 
 
 class Rewrite(NamedTuple):
     after: bytes | None  # None deletes the file.
     before: bytes | None  # What `after` was made from, for a file that a person may edit meanwhile.
+    executable: bool
 
 
 @dataclass
@@ -37,9 +37,12 @@ class Change:
     adopted: list[str] = field(default_factory=list)  # Files to commit as they stand.
     shown: list[Entry] = field(default_factory=list)  # Entries archived elsewhere that history.jsonl should show.
     keep_rows: int | None = None
+    discards_index: bool = False  # Deleted words linger in its free pages.
     merged: str | None = None  # Another machine's commit, which becomes a second parent.
+    committed_id: str | None = None  # Its id, once it is committed.
 
     def __post_init__(self) -> None:
+        self.stamp = stamp(self.at)
         self._seq = self.state.seq + 1
         self._was_live = self._live()
 
@@ -52,15 +55,19 @@ class Change:
     def emit(self, op: str, target: str, by: Actor | None = None, **details: Any) -> Event:
         """Record an event. Details that are None, False or empty are left out."""
         number = len(self.events)
-        head = {"id": ids.make_id(ids.EVENT, self.id, str(number)), "at": stamp(self.at), "change": self.id}
+        head = {"id": ids.make_id(ids.EVENT, self.id, str(number)), "at": self.stamp, "change": self.id}
         body = {"seq": self._seq, "n": number, "op": op, "target": target, "by": by or self.by}
         event = cast(Event, head | body | {key: value for key, value in details.items() if value})
         self.events.append(event)
         step(self.state, event)
         return event
 
-    def rewrite(self, path: str, after: bytes | None, before: bytes | None = None) -> None:
-        self.rewrites[path] = Rewrite(after, before)
+    def rewrite(self, path: str, after: bytes | None, before: bytes | None = None, *, executable: bool = False) -> None:
+        self.rewrites[path] = Rewrite(after, before, executable)
+
+    def resume_from(self, state: State) -> None:
+        """Go on from a state that holds another machine's events too."""
+        self.state, self._seq = state, state.seq + 1
 
     def added(self) -> list[Fact]:
         """The facts that this change puts into their files."""

@@ -8,7 +8,7 @@ from memctl.workspace.layout import Workspace
 
 
 def staging_path(workspace: Workspace, name: str, label: str = "stage") -> Path:
-    """Where a file's next content is prepared. A rename cannot cross file systems, so for a link it is by the target."""
+    """Where a file's next content is prepared. A rename cannot cross file systems, so a link's is by its target."""
     target = workspace.path(name)
     if target == workspace.root / name:
         return workspace.local(label)

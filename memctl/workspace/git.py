@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from memctl.errors import MemctlError
+from memctl.workspace.layout import UNTRACKED
 
 MEMCTL = "memctl <memctl@localhost>"
+IDENTITY = ("-c", "user.name=memctl", "-c", "user.email=memctl@localhost")
 _LINK_MODE = "120000"
 _LOCK_PATIENCE_SECONDS = 2
-_EXCLUDED = ("/.memctl/", "/inbox/", "/memory/set-aside/")
 _OPTIONS = (f"core.hooksPath={os.devnull}", "core.fsmonitor=false", "gc.autoDetach=false", "log.showSignature=false")
 # A git hook that calls us passes these on, and they would aim our commands at its repository.
 _INHERITED = (
@@ -38,6 +39,10 @@ class Blob(NamedTuple):
     @property
     def is_file(self) -> bool:
         return self.mode.startswith("100")
+
+    @property
+    def is_executable(self) -> bool:
+        return self.mode == "100755"
 
     def holds(self, content: bytes) -> bool:
         digest = hashlib.new("sha1" if len(self.id) == 40 else "sha256", b"blob %d\0%b" % (len(content), content))
@@ -66,7 +71,7 @@ class Repository:
         with tempfile.TemporaryFile() as stream:
             stream.writelines(stdin)
             stream.seek(0)
-            status, output, errors = self._git.execute(  # type: ignore[call-overload]
+            status, output, errors = self._git.execute(
                 ["git", *(part for option in _OPTIONS for part in ("-c", option)), *args],
                 istream=stream,
                 with_extended_output=True,
@@ -104,7 +109,7 @@ class Repository:
             )
         exclude = self.folder / "info" / "exclude"
         lines = exclude.read_text(encoding="utf-8", errors="replace").split("\n") if exclude.exists() else []
-        if missing := [pattern for pattern in _EXCLUDED if pattern not in lines]:
+        if missing := [f"/{folder}/" for folder in UNTRACKED if f"/{folder}/" not in lines]:
             if not self.head():  # Only an interrupted `git init` leaves locks in a repository with no commit.
                 for lock in self._locks():
                     lock.unlink()
@@ -179,7 +184,10 @@ class Repository:
             yield "".join(f"{word} {id}\n" for word, id in zip(("from", "merge"), parents, strict=False)).encode()
             for path, content in files:
                 quoted = os.fsencode(json.dumps(path, ensure_ascii=False))
-                yield b"D %b\n" % quoted if content is None else b"M 100644 inline %b\n%b" % (quoted, _data(content))
+                if content is None:
+                    yield b"D %b\n" % quoted
+                else:
+                    yield b"M %b inline %b\n%b" % (self._mode(path).encode(), quoted, _data(content))
             yield b"done\n"
 
         self.run("-c", "core.compression=1", "fast-import", "--quiet", stdin=stream())
@@ -187,14 +195,19 @@ class Repository:
     def stage_head(self, paths: list[str]) -> None:
         """Bring git's index in line with HEAD for these paths, so that the next plain commit does not revert them."""
         names = [os.fsencode(f"HEAD:{path}\n") for path in paths]
-        blobs = self.run("cat-file", "--batch-check=100644 %(objectname)", stdin=names).split("\n")
+        blobs = self.run("cat-file", "--batch-check=%(objectname)", stdin=names).split("\n")
         removed = "0 " + "0" * len(self.head() or "")
         rows = [
-            os.fsencode(f"{removed if blob.endswith(' missing') else blob}\t{path}\0")
+            os.fsencode(f"{removed}\t{path}\0" if blob.endswith(" missing") else f"{self._mode(path)} {blob}\t{path}\0")
             for blob, path in zip(blobs, paths, strict=False)
         ]
         self.lasting_locks()  # An editor's `git status` may hold the index for a moment.
         self.run("update-index", "-z", "--index-info", stdin=rows)
+
+    def _mode(self, path: str) -> str:
+        """A skill may come with a script. Our own files are never programs, whatever the file system says."""
+        is_program = not path.endswith((".md", ".jsonl", ".toml", "cursor")) and os.access(self.root / path, os.X_OK)
+        return "100755" if is_program else "100644"
 
     def authors(self, path: str) -> dict[str, Author]:
         """Who last wrote each committed line of a file, and when."""

@@ -1,4 +1,4 @@
-"""history.jsonl and its two cursors: a view of the recent entries, shared with nanobot and anything else that appends."""
+"""history.jsonl and its two cursors: a view of the recent entries, shared with nanobot and other writers."""
 
 import re
 from collections.abc import Iterable
@@ -71,7 +71,7 @@ def update(workspace: Workspace, wanted: Update) -> None:
     kept = [(line, row) for line, row in kept if not row or entry_id(row) not in erased]
     new = [_line({"cursor": issued + n} | row) for n, row in enumerate(_not_yet_in(kept, wanted["rows"]), 1)]
     dream_cursor = _advance(dream_cursor, _rows(kept + new), set(wanted["dreamed"]))
-    view = _trim(kept + new, wanted["keep"], dream_cursor)
+    view = trim(kept + new, wanted["keep"], dream_cursor)
     if view == lines + new:
         files.append(workspace.path(HISTORY), _join(new))
     else:
@@ -123,7 +123,7 @@ def _advance(cursor: int, rows: list[Record], dreamed: set[str]) -> int:
     return cursor
 
 
-def _trim(lines: list[_Line], keep: int, dream_cursor: int) -> list[_Line]:
+def trim(lines: list[_Line], keep: int, dream_cursor: int) -> list[_Line]:
     """Another program's rows wait for its dream. Ours are pending in the archive, and can go at any time."""
     old = len(lines) - keep
     return [

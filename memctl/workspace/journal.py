@@ -6,17 +6,22 @@ interrupted journal spares whatever was edited since.
 
 import json
 import os
+import stat
 import tempfile
 from collections.abc import Callable, Iterator
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, TypedDict
 
+from filelock import FileLock
+
 from memctl.errors import MemctlError
+from memctl.records.facts import DOCUMENTS
 from memctl.redaction import redact
 from memctl.workspace import files, history, markdown
 from memctl.workspace.git import MEMCTL, Repository
-from memctl.workspace.layout import CURSOR, DREAM_CURSOR, HISTORY, JOURNAL, SET_ASIDE, Workspace
+from memctl.workspace.layout import CURSOR, DREAM_CURSOR, HISTORY, INDEX, INDEX_LOCK, JOURNAL, UNTRACKED, Workspace
+from memctl.workspace.legacy import LEGACY
 from memctl.workspace.snapshot import read_document
 
 # Git's locks count as ours if they were made this soon after the journal was last touched.
@@ -122,6 +127,8 @@ def _take_once(workspace: Workspace, repository: Repository, step: Step, token: 
     while token.exists():
         seen = workspace.read(step["path"])
         files.prepare(target, _ONCE[step["do"]](workspace, repository, step), token)
+        if step.get("executable"):
+            token.chmod(token.stat().st_mode | stat.S_IXUSR)
         if workspace.read(step["path"]) == seen:  # Else an editor saved it just now.
             token.replace(target)
 
@@ -144,7 +151,7 @@ def _paths(journal: Journal) -> Iterator[str]:
     for step in journal["steps"]:
         if step["do"] == "history":
             yield from (HISTORY, CURSOR, DREAM_CURSOR)
-        elif not step["path"].startswith(SET_ASIDE):  # A damaged line cannot be checked for secrets.
+        elif not step["path"].startswith((*(f"{folder}/" for folder in UNTRACKED), f"{LEGACY}.bak")):
             yield step["path"]
 
 
@@ -176,14 +183,28 @@ def _rename(workspace: Workspace, step: Step) -> None:
         path.rename(workspace.path(step["to"]))
 
 
+def _discard_index(workspace: Workspace, step: Step) -> None:
+    with FileLock(workspace.local(INDEX_LOCK)):
+        for path in sorted(workspace.local(INDEX).parent.glob(f"{INDEX}*")):
+            path.unlink()
+
+
+def _current(workspace: Workspace, repository: Repository, name: str) -> bytes:
+    if name in DOCUMENTS:
+        return (read_document(workspace, name) or last_committed(repository, name)).encode()
+    return workspace.read(name)
+
+
 def _rewritten(workspace: Workspace, repository: Repository, step: Step) -> bytes:
     if step["before"] is None:
         return as_bytes(step["text"])
-    return merge_text(repository, workspace.read(step["path"]), as_bytes(step["before"]), as_bytes(step["text"]))
+    return merge_text(
+        repository, _current(workspace, repository, step["path"]), as_bytes(step["before"]), as_bytes(step["text"])
+    )
 
 
 def _edited(workspace: Workspace, repository: Repository, step: Step) -> bytes:
-    text = read_document(workspace, step["path"]) or last_committed(repository, step["path"])
+    text = _current(workspace, repository, step["path"]).decode()
     return markdown.edit(text, step["remove"], step["add"]).encode()
 
 
@@ -193,6 +214,7 @@ _REPEATABLE: dict[str, Callable[[Workspace, Step], None]] = {
     "delete": _delete,
     "rename": _rename,
     "history": lambda workspace, step: history.update(workspace, step["update"]),
+    "discard index": _discard_index,
     "adopt": lambda workspace, step: None,
 }
 _ONCE: dict[str, Callable[[Workspace, Repository, Step], bytes]] = {"rewrite": _rewritten, "edit": _edited}

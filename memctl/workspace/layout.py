@@ -20,9 +20,17 @@ SET_ASIDE = "memory/set-aside"
 SKILLS = "skills"
 INBOX = "inbox"
 LOCAL = ".memctl"
-JOURNAL = "journal.json"  # In LOCAL.
+JOURNAL = "journal.json"  # These three are in LOCAL.
+INDEX = "index.sqlite"
+INDEX_LOCK = "index.lock"
+
+UNTRACKED = (LOCAL, INBOX, SET_ASIDE)
 
 Location = str | os.PathLike[str] | None
+
+
+def is_record_file(name: str) -> bool:
+    return name.startswith((f"{TRANSCRIPTS}/", f"{ARCHIVE}/", f"{LEDGER}/")) and name.endswith(".jsonl")
 
 
 def locate(given: Location = None) -> Path:
@@ -52,7 +60,7 @@ class Workspace:
         return cls(root, load_settings(cls(root, Settings()).path(SETTINGS)))
 
     def path(self, name: str) -> Path:
-        """The real file for a name inside the workspace. All reads and writes come through here, so none can leave it."""
+        """The real file for a name in the workspace. All reads and writes come through here, so none can leave it."""
         relative = PurePosixPath(name)
         if relative.is_absolute() or "\\" in name or any(part.lower() in ("..", ".git") for part in relative.parts):
             raise MemctlError(f"{name!r} is not a path inside the workspace.", fix="Remove whatever names it.")

@@ -1,4 +1,4 @@
-"""Two kinds of settings. The workspace's travel with it; the user's, which can run a command or send a key, never do."""
+"""The workspace's settings travel with it; the user's, which can run a command or send a key, never do."""
 
 import logging
 import os

@@ -10,9 +10,9 @@ from memctl.records.shapes import Entry, Event
 from memctl.workspace import history, jsonl, markdown
 from memctl.workspace.change import HAND_EDITS, Change
 from memctl.workspace.jsonl import Damage, Record
-from memctl.workspace.layout import ARCHIVE, HISTORY, Workspace
+from memctl.workspace.layout import ARCHIVE, DREAM_CURSOR, HISTORY, Workspace
 from memctl.workspace.ledger import FOREIGN_ENTRIES, read_events
-from memctl.workspace.reconcile import reconcile
+from memctl.workspace.reconcile import Adoption, reconcile
 
 MAX_DOCUMENT_BYTES = 10_000_000
 
@@ -33,8 +33,9 @@ def read_snapshot(workspace: Workspace, now: datetime, *, adopting: bool = False
     events, ledger_damage = read_events(workspace)
     hand_edits = Change(HAND_EDITS, now, fold(events))
     documents = {name: read_document(workspace, name) for name in DOCUMENTS}
-    reconcile(workspace, {name: text for name, text in documents.items() if text}, hand_edits, adopting=adopting)
     found, history_damage = jsonl.parse(HISTORY, workspace.read(HISTORY))
+    adoption = Adoption(_last_dream(workspace, found, now)) if adopting else None
+    reconcile(workspace, {name: text for name, text in documents.items() if text}, hand_edits, adoption)
     known = _archived_foreign(workspace) if not all(map(history.is_ours, found)) else set()
 
     def is_new(row: Record) -> bool:
@@ -67,3 +68,9 @@ def read_document(workspace: Workspace, name: str) -> str:
 def _archived_foreign(workspace: Workspace) -> set[str]:
     names = [name for name in workspace.files(ARCHIVE) if name.startswith(FOREIGN_ENTRIES)]
     return {record["id"] for name in names for record in jsonl.parse(name, workspace.read(name))[0]}
+
+
+def _last_dream(workspace: Workspace, rows: list[Record], now: datetime) -> datetime | None:
+    cursor = history.read_cursor(workspace, DREAM_CURSOR)
+    dreamed = [history.foreign_entry(row, now) for row in rows if row["cursor"] <= cursor]
+    return max((datetime.fromisoformat(entry["at"]) for entry in dreamed), default=None)

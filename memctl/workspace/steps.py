@@ -9,14 +9,14 @@ from memctl.workspace import history, ledger
 from memctl.workspace.change import HAND_EDITS, Change
 from memctl.workspace.git import Repository
 from memctl.workspace.journal import Step, as_text, last_committed, line_hash, merge_text
-from memctl.workspace.layout import HISTORY, SET_ASIDE, Workspace
+from memctl.workspace.layout import HISTORY, INDEX, LOCAL, SET_ASIDE, Workspace
 from memctl.workspace.reconcile import alignment
 from memctl.workspace.snapshot import Snapshot
 
 
 def steps_for(workspace: Workspace, repository: Repository, snapshot: Snapshot, change: Change) -> Iterator[Step]:
-    for path, (after, before) in change.rewrites.items():
-        step = {"path": path, "before": None if before is None else as_text(before)}
+    for path, (after, before, executable) in change.rewrites.items():
+        step = {"path": path, "before": None if before is None else as_text(before), "executable": executable}
         yield step | ({"do": "delete"} if after is None else {"do": "rewrite", "text": as_text(after)})
     for path, text in ledger.appends(workspace, change):
         yield {"do": "append", "path": path, "text": text}
@@ -30,6 +30,8 @@ def steps_for(workspace: Workspace, repository: Repository, snapshot: Snapshot, 
         yield {"do": "history", "path": HISTORY, "update": _history_update(workspace, snapshot, change)}
     for path in change.adopted:
         yield {"do": "adopt", "path": path}
+    if change.discards_index:
+        yield {"do": "discard index", "path": f"{LOCAL}/{INDEX}"}
 
 
 def _set_aside(path: str, lines: list[bytes]) -> Iterator[Step]:
@@ -54,7 +56,7 @@ def _document_steps(repository: Repository, snapshot: Snapshot, change: Change) 
         if (rewrite := change.rewrites.get(file)) and rewrite.after is not None:
             before = text.encode() if rewrite.before is None else rewrite.before
             text = merge_text(repository, text.encode(), before, rewrite.after).decode(errors="replace")
-        remove, add = alignment(file, text, change.state)
+        remove, add = alignment(file, text, change.state, once_each=change.job == "sync")
         yield {"do": "edit", "path": file, "remove": remove, "add": add}
 
 

@@ -15,7 +15,18 @@ from memctl.workspace.change import HAND_EDITS, Change
 from memctl.workspace.git import Repository
 from memctl.workspace.history import foreign_entry
 from memctl.workspace.jsonl import Damage
-from memctl.workspace.layout import ARCHIVE, HISTORY, LEDGER, SET_ASIDE, SETTINGS, SKILLS, TRANSCRIPTS, Workspace
+from memctl.workspace.layout import (
+    ARCHIVE,
+    CURSOR,
+    DREAM_CURSOR,
+    HISTORY,
+    LEDGER,
+    SET_ASIDE,
+    SETTINGS,
+    SKILLS,
+    TRANSCRIPTS,
+    Workspace,
+)
 from memctl.workspace.skills import skill_paths
 from memctl.workspace.snapshot import Snapshot, read_snapshot
 from memctl.workspace.steps import steps_for
@@ -98,6 +109,7 @@ class Transaction:
             self.repository,
             {"change": change.id, "message": message, "by_user": by_user, "merged": change.merged, "steps": steps},
         )
+        change.committed_id = change.id
 
     def edited_files(self, snapshot: Snapshot) -> list[str]:
         """The files of ours that differ from their last commit. A blank document may be in the middle of a save."""
@@ -112,14 +124,15 @@ class Transaction:
         }
 
         def is_committed(name: str) -> bool:
-            blob = committed.get(name)
-            if not blob or not workspace.path(name).is_file():
-                return False
+            blob, exists = committed.get(name), workspace.path(name).is_file()
+            if not blob or not exists:
+                return not blob and not exists
             return blob.holds(workspace.read(name)) or blob.holds(journal.content_to_commit(workspace, name) or b"")
 
         edited = sorted(name for name in names if name.isprintable() and not is_committed(name))
         if SETTINGS not in committed:  # The repository is new, or was deleted.
             edited += [name for folder in (TRANSCRIPTS, ARCHIVE, LEDGER) for name in workspace.files(folder)]
+            edited += [name for name in (HISTORY, CURSOR, DREAM_CURSOR) if snapshot.rows and not snapshot.needs_scrub]
         return edited
 
 
@@ -133,7 +146,11 @@ def take_in(workspace: Workspace, snapshot: Snapshot, change: Change, damage: It
         migrated = {entry["id"]: entry for entry in entries}
         change.entries += migrated.values()
         change.emit("dreamed", "", ids=list(migrated))
-    for path in dict.fromkeys(found.path for found in [*snapshot.damage, *damage]):
+    set_aside(workspace, {found.path for found in [*snapshot.damage, *damage]}, change)
+
+
+def set_aside(workspace: Workspace, paths: set[str], change: Change) -> None:
+    for path in sorted(paths):
         for number, line, record in jsonl.scan(path, workspace.read(path)):
             if record is None:
                 log.warning("%s. It is set aside in %s/.", Damage(path, number), SET_ASIDE)

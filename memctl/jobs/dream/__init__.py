@@ -1,0 +1,73 @@
+"""Pending entries become lines of the Markdown files, and skills. The model proposes, and code decides."""
+
+from contextlib import ExitStack
+
+from memctl.jobs.dream import queue
+from memctl.jobs.dream.report import DreamReport
+from memctl.jobs.dream.run import Run
+from memctl.jobs.lookup import one_id
+from memctl.jobs.store import Store
+from memctl.llm import Model
+from memctl.records.ids import short
+from memctl.text import plural
+from memctl.workspace.change import Change
+from memctl.workspace.git import Repository
+from memctl.workspace.snapshot import Snapshot
+from memctl.workspace.transaction import Busy, lock
+
+
+def dream(store: Store, model: Model | None, *, retry: bool = False) -> DreamReport:
+    run = Run(store)
+    with ExitStack() as locks:
+        try:
+            locks.enter_context(lock(store.workspace, "dream.lock", patience=0))
+        except Busy:
+            run.report["stopped"] = "Another dream is running."
+            return run.report
+        run.tend()
+        if retry:
+            run.write(_forgive)
+        aside_before = queue.set_aside(store.index.entry_heads(), run.state)
+        if model:
+            run.dream(model)
+        else:
+            run.skim()
+        run.relieve(None)
+    report = _finished(run)
+    report["spent"] = model.spent if model else None
+    if newly := [id for id in report["set_aside"] if id not in {head.id for head in aside_before}]:
+        report["problems"].append(
+            f"Set aside {plural(len(newly), 'entry')} that failed in several runs: {', '.join(map(short, newly))}. "
+            "To try again: memctl dream --retry"
+        )
+    return report
+
+
+def accept(store: Store, hold: str) -> DreamReport:
+    """Make the removals that a dream held back, unless a line has been pinned since."""
+
+    def plan(snapshot: Snapshot, change: Change) -> None:
+        change.by = "user"
+        id = one_id(hold, change.state.holds, see="memctl status")
+        for event in change.state.holds[id].get("held", []):
+            if (fact := change.state.facts.get(event["target"])) and not fact.pinned:
+                change.emit(**event)
+        change.emit("accept", id)
+
+    run = Run(store)
+    run.write(plan)
+    return _finished(run)
+
+
+def _forgive(snapshot: Snapshot, change: Change) -> None:
+    if failed := list(change.state.failures):
+        change.emit("retry", "", "user", ids=failed)
+
+
+def _finished(run: Run) -> DreamReport:
+    heads = run.store.index.entry_heads()
+    run.report["pending"] = len(queue.pending(heads, run.state))
+    run.report["set_aside"] = [head.id for head in queue.set_aside(heads, run.state)]
+    if run.report["changes"]:
+        Repository(run.store.workspace.root).tidy()
+    return run.report

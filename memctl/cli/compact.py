@@ -1,0 +1,48 @@
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from memctl.cli import output
+from memctl.cli.options import DryRun, Json, ModelName, NoLlm, choose_model, open_store
+from memctl.records.ids import short
+from memctl.text import plural
+
+if TYPE_CHECKING:
+    from memctl.jobs.compact import CompactReport
+
+
+def compact_history(
+    context: typer.Context,
+    keep: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="Rows to keep. Default: `history_rows` in memctl.toml.")
+    ] = None,
+    model: ModelName = None,
+    no_llm: NoLlm = False,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+) -> None:
+    """Trim history.jsonl, and digest the weeks and months that left it.
+
+    Every entry stays in the archive, searchable, and a pending one is still dreamed.
+
+    Example: memctl compact-history --keep 200
+    """
+    from memctl.jobs import compact
+
+    with open_store(context, dry_run=dry_run) as store:
+        report = compact.compact_history(store, choose_model(store.workspace, model, no_llm), keep=keep)
+    output.show(report, as_json, lambda report: _render(report, dry_run))
+    output.exit_if_partly_done(report["problems"])
+
+
+def _render(report: "CompactReport", dry_run: bool) -> str:
+    if not report["trimmed"] and not report["digests"]:
+        return output.idle(f"Nothing to compact: history.jsonl has {plural(report['kept'], 'row')}.")
+    lines = [
+        "  ".join(
+            filter(None, [short(digest["id"]), digest["period"], plural(digest["entries"], "entry"), digest["project"]])
+        )
+        for digest in report["digests"]
+    ]
+    done = f"{plural(report['trimmed'], 'row')}, keeping {report['kept']:,}; {plural(len(lines), 'digest')}"
+    return "\n".join([*lines, f"{'Would trim' if dry_run else 'Trimmed'} {done}."])

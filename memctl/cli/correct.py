@@ -1,0 +1,112 @@
+import sys
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from memctl.cli import output
+from memctl.cli.options import DryRun, Json, open_store, text_or_stdin
+from memctl.cli.wording import diff
+from memctl.errors import UsageError
+from memctl.records.ids import short
+from memctl.text import clean, plural, shorten
+
+if TYPE_CHECKING:
+    from memctl.jobs.forget import ForgetReport
+    from memctl.jobs.undo import UndoReport
+
+_MOST_LISTED = 40
+
+
+def undo(
+    context: typer.Context,
+    change: Annotated[
+        str | None,
+        typer.Argument(help="Its id or its commit. Default: the latest that touched a fact, hand edits aside."),
+    ] = None,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+) -> None:
+    """Revert one change, keeping later ones and your hand edits.
+
+    What it takes out does not come back on the next dream.
+
+    Example: memctl undo c41d09be2
+    """
+    from memctl.jobs import undo as job
+
+    with open_store(context, dry_run=dry_run) as store:
+        report = job.undo(store, change)
+    output.show(report, as_json, lambda report: _undone(report, dry_run))
+
+
+def forget(
+    context: typer.Context,
+    what: Annotated[
+        str | None, typer.Argument(metavar="[TEXT|ID]", help="Words to find anywhere, an id, or - for stdin.")
+    ] = None,
+    conversation: Annotated[
+        str | None, typer.Option(metavar="ID", help="A whole conversation, by its id or any of its messages'.")
+    ] = None,
+    project: Annotated[str | None, typer.Option(metavar="NAME", help="Everything of one project.")] = None,
+    purge: Annotated[bool, typer.Option("--purge", help="Also rewrite git's history.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+) -> None:
+    """Remove something for good, with all that was derived from it.
+
+    It shows what matches and asks first. To drop just a line, delete it from its file instead.
+
+    Example: memctl forget "14 Alder Road" --purge
+    """
+    from memctl.jobs import forget as job
+
+    run = partial(
+        job.forget, what=what and text_or_stdin(what), conversation=conversation, project=project, purge=purge
+    )
+    if not yes and not dry_run:
+        with open_store(context, dry_run=True) as store:
+            preview = run(store)
+        if preview["items"] or purge:
+            _confirm(preview, purge)
+    with open_store(context, dry_run=dry_run) as store:
+        report = run(store)
+    listing = _listing(report) if yes or dry_run else []
+    output.show(report, as_json, lambda report: "\n".join([*listing, *_outcome(report, dry_run)]))
+
+
+def _undone(report: "UndoReport", dry_run: bool) -> str:
+    verb = "Would undo" if dry_run else "Undid"
+    return "\n".join([*diff(report["added"], report["removed"]), f"{verb} {short(report['undid'])} ({report['job']})."])
+
+
+def _confirm(preview: "ForgetReport", purge: bool) -> None:
+    output.tell("\n".join(_listing(preview)))
+    question = f"Forget {plural(len(preview['items']), 'item')} for good{', and rewrite the history' * purge}?"
+    if not sys.stdin.isatty():
+        raise UsageError(f"{question} There is no terminal to ask on, so nothing was changed.", fix="Add --yes.")
+    typer.confirm(question, abort=True, err=True)
+
+
+def _listing(report: "ForgetReport") -> list[str]:
+    items = report["items"]
+    lines = [f"{short(item['id'] or ''):9}  {item['kind']:7}  {shorten(clean(item['text']), 100)}" for item in items]
+    more = f"and {len(items) - _MOST_LISTED:,} more; --dry-run --json lists them all"
+    return lines[:_MOST_LISTED] + [more] * (len(items) > _MOST_LISTED)
+
+
+def _outcome(report: "ForgetReport", dry_run: bool) -> Iterator[str]:
+    count = plural(len(report["items"]), "item")
+    yield f"{'Would forget' if dry_run else 'Forgot'} {count}." if report["items"] else "Nothing matches."
+    if dry_run or not (report["items"] or report["purged"]):
+        return
+    if report["purged"]:
+        yield "git's history is rewritten and pruned. Other clones and backups keep the old one."
+        if report["remotes"]:
+            yield "Run `memctl sync` here and on each machine. The host may keep old commits until it collects them."
+    else:
+        yield "It is still in git's history, here and in clones. To remove it there, run this again with --purge."
+    if report["sources"]:
+        yield f"It remains in the source files, which memctl never writes: {clean(', '.join(report['sources'][:10]))}"

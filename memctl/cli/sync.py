@@ -1,0 +1,48 @@
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from memctl.cli import output
+from memctl.cli.options import DryRun, Json, open_store
+from memctl.text import plural
+
+if TYPE_CHECKING:
+    from memctl.jobs.sync import SyncReport
+
+
+def sync(
+    context: typer.Context,
+    remote: Annotated[
+        str | None, typer.Argument(help="A git URL, folder or remote. The first one is remembered.")
+    ] = None,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+) -> None:
+    """Pull, merge and push through a git remote.
+
+    The remote gets every message and fact, so keep it private. Join from another machine with `init --clone`.
+
+    Example: memctl sync git@example.com:me/memory.git
+    """
+    from memctl.jobs import sync as job
+
+    with open_store(context, dry_run=dry_run) as store:
+        report = job.sync(store, remote)
+    output.show(report, as_json, lambda report: _render(report, dry_run))
+
+
+def _render(report: "SyncReport", dry_run: bool) -> str:
+    lines = []
+    if report["messages"] or report["entries"] or report["added"] or report["removed"]:
+        records = f"{plural(report['messages'], 'message')} and {plural(report['entries'], 'entry')}"
+        facts = f"{plural(report['added'], 'fact')} added, {report['removed']:,} removed"
+        lines.append(f"{'Would receive' if dry_run else 'Received'} {records}; {facts}.")
+    if counts := report["first_upload"]:
+        lines.append(
+            f"{'Would upload' if dry_run else 'Uploaded'} the whole workspace to {report['remote']}, with its history: "
+            f"the full text of {plural(counts['messages'], 'message')}, {plural(counts['entries'], 'entry')}, "
+            "the Markdown files and the skills. Whoever can read the remote can read them."
+        )
+    elif report["pushed"]:
+        lines.append(f"{'Would push' if dry_run else 'Pushed'} to {report['remote']}.")
+    return "\n".join(lines) or output.idle("Already in sync.")

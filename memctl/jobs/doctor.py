@@ -1,0 +1,176 @@
+"""Checks of the workspace itself. Each problem comes with its fix; `repair` makes the safe ones."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import pairwise
+from typing import TypedDict
+
+from memctl.errors import MemctlError
+from memctl.index import Index
+from memctl.jobs.changes import past_changes
+from memctl.jobs.status import open_holds
+from memctl.jobs.store import Store
+from memctl.records.ids import short
+from memctl.text import plural
+from memctl.workspace import history, jsonl
+from memctl.workspace.change import Change
+from memctl.workspace.git import Repository
+from memctl.workspace.layout import ARCHIVE, CURSOR, DREAM_CURSOR, HISTORY, JOURNAL, LEDGER, TRANSCRIPTS, is_record_file
+from memctl.workspace.ledger import read_events
+from memctl.workspace.snapshot import Snapshot
+from memctl.workspace.transaction import set_aside
+
+_FIX = "Run `memctl doctor --fix`."
+
+
+class Check(TypedDict):
+    name: str
+    ok: bool
+    detail: str
+    fix: str | None
+
+
+def check(name: str, look: Callable[[], str]) -> Check:
+    """`look` describes what it found, or raises what is wrong."""
+    try:
+        return {"name": name, "ok": True, "detail": look(), "fix": None}
+    except MemctlError as error:
+        return {"name": name, "ok": False, "detail": str(error), "fix": error.fix}
+
+
+def workspace_checks(store: Store) -> Iterator[Check]:
+    for name, look in (("files", _files), ("cursors", _cursors), ("index", _index), ("git", _git), ("dream", _dream)):
+        yield check(name, partial(look, store))
+
+
+def repair(store: Store) -> None:
+    """Finish an interrupted change, set damaged lines aside, and rebuild the index, the cursors and blank documents."""
+    store.close()
+    if not store.dry_run:
+        Index.discard(store.workspace)
+
+    def plan(snapshot: Snapshot, change: Change) -> None:
+        workspace, damaged = store.workspace, {damage.path for damage in _scan(store)[1]}
+        set_aside(workspace, damaged, change)
+        if not _is_rising(snapshot.rows):
+            first = history.read_cursor(workspace, CURSOR) + 1
+            change.rewrite(HISTORY, jsonl.dump(_renumbered(snapshot.rows, first)).encode(), workspace.read(HISTORY))
+        if _cursor_problem(store, snapshot):
+            change.keep_rows = workspace.settings.history_rows
+        for name in _blank_documents(snapshot):
+            change.rewrite(name, b"", b"")
+        change.adopted += _uncommitted_records(store)
+        change.summary = "repairs"
+
+    store.write("doctor", plan)
+
+
+def _renumbered(rows: list[jsonl.Record], first: int) -> Iterator[jsonl.Record]:
+    """From the first row that is out of order on. Raising a cursor may repeat a dream, but never skips one."""
+    last = -1
+    for row in rows:
+        last = row["cursor"] if row["cursor"] > last else max(last + 1, first)
+        yield row | {"cursor": last}
+
+
+def _is_rising(rows: list[jsonl.Record]) -> bool:
+    return all(earlier["cursor"] < later["cursor"] for earlier, later in pairwise(rows))
+
+
+def _scan(store: Store) -> tuple[Counter[str], list[jsonl.Damage]]:
+    counts: Counter[str] = Counter()
+    damage = []
+    for folder in (TRANSCRIPTS, ARCHIVE, LEDGER):
+        for name in store.workspace.files(folder):
+            records, bad = jsonl.parse(name, store.workspace.read(name))
+            counts[folder] += len({record["id"] for record in records if not record.get("erased")})
+            damage += bad
+    return counts, damage
+
+
+def _blank_documents(snapshot: Snapshot) -> list[str]:
+    return sorted({fact.file for fact in snapshot.state.lines("live") if not snapshot.documents[fact.file]})
+
+
+def _files(store: Store) -> str:
+    snapshot, (counts, damage) = store.snapshot(), _scan(store)
+    if store.workspace.local(JOURNAL).exists():
+        raise MemctlError("A change is under way, or was interrupted and could not be finished.", fix=_FIX)
+    if damage := [*damage, *(found for found in snapshot.damage if found.path == HISTORY)]:
+        raise MemctlError(f"{_listed(map(str, damage))}.", fix=f"{_FIX} It sets such lines aside.")
+    if blank := _blank_documents(snapshot):
+        raise MemctlError(
+            f"{_listed(blank)}: empty or missing, which deletes no fact.",
+            fix=f"{_FIX} It brings the file back. To delete every line, leave a heading.",
+        )
+    return f"{plural(counts.total(), 'record')}, all whole"
+
+
+def _cursor_problem(store: Store, snapshot: Snapshot) -> str | None:
+    if not _is_rising(snapshot.rows):
+        return f"The cursors in {HISTORY} do not rise."
+    last = max((row["cursor"] for row in snapshot.rows), default=0)
+    for name in (CURSOR, DREAM_CURSOR):
+        if not store.workspace.read(name).strip().isdigit():
+            return f"{name} is missing or holds no number."
+    issued, dreamed = (history.read_cursor(store.workspace, name) for name in (CURSOR, DREAM_CURSOR))
+    return f"{CURSOR} is at {issued}, behind {max(last, dreamed)}." if issued < max(last, dreamed) else None
+
+
+def _cursors(store: Store) -> str:
+    if problem := _cursor_problem(store, store.snapshot()):
+        raise MemctlError(problem, fix=_FIX)
+    return "issued {}, dreamed up to {}".format(
+        *(history.read_cursor(store.workspace, n) for n in (CURSOR, DREAM_CURSOR))
+    )
+
+
+def _index(store: Store) -> str:
+    store.index.refresh(rescan=True)
+    if (verdict := store.index.read(lambda db: db.execute("pragma quick_check(1)").fetchone()[0])) != "ok":
+        raise MemctlError(f"The index is damaged: {verdict}", fix=_FIX)
+    return f"{plural(store.index.counts()['messages'], 'message')} searchable"
+
+
+def _uncommitted_records(store: Store) -> list[str]:
+    """Record files that git has and the disk lacks are left alone: committing that would make the loss official."""
+    workspace, committed = store.workspace, Repository(store.workspace.root).tree("HEAD", "memory")
+    names = [name for folder in (TRANSCRIPTS, ARCHIVE, LEDGER) for name in workspace.files(folder)]
+    return [name for name in names if name not in committed or not committed[name].holds(workspace.read(name))]
+
+
+def _git(store: Store) -> str:
+    repository = Repository(store.workspace.root)
+    if not repository.head():
+        raise MemctlError("The git repository is missing or has no commit.", fix=f"{_FIX} It commits the files afresh.")
+    repository.check_writable()
+    if repository.ask("fsck", "--connectivity-only", "--no-dangling") is None:
+        raise MemctlError(
+            "git finds its repository damaged.",
+            fix=f"See `{repository.command('fsck')}`. To start the history afresh, move .git away.",
+        )
+    committed = filter(is_record_file, repository.tree("HEAD", "memory"))
+    if lost := [name for name in committed if not (store.workspace.root / name).exists()]:
+        raise MemctlError(
+            f"Missing: {_listed(lost)}.", fix=f"Bring them back: {repository.command('restore', '--', *lost[:20])}"
+        )
+    if changed := _uncommitted_records(store):
+        raise MemctlError(f"Not committed: {_listed(changed)}.", fix=_FIX)
+    return f"on {repository.branch().rpartition('/')[2]}, everything committed"
+
+
+def _dream(store: Store) -> str:
+    if holds := open_holds(store.snapshot().state):
+        raise MemctlError(
+            "A dream held back some removals.", fix=f"Review: memctl dream --accept {short(holds[0])} --dry-run"
+        )
+    changes = past_changes(read_events(store.workspace, with_log=True)[0])
+    dreams = [past for past in changes if any(event["op"] in ("dreamed", "skimmed") for event in past.events)]
+    last = next((past.head["at"] for past in reversed(dreams) if past.head.get("job") == "dream"), None)
+    return f"last succeeded on {last[:10]}" if last else "has had nothing to work on yet, or has not run"
+
+
+def _listed(names: Iterable[str]) -> str:
+    every = list(names)
+    return "; ".join(every[:3]) + f"; and {len(every) - 3:,} more" * (len(every) > 3)

@@ -1,0 +1,191 @@
+"""A model's edits, checked against the files as they are at commit time. The good ones land; the rest are logged."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from memctl.jobs.dream import admission
+from memctl.jobs.dream.findings import Finding
+from memctl.jobs.evidence import is_restatement, unsupported
+from memctl.jobs.extraction import Refused, as_line, dated, quoted, refusal
+from memctl.jobs.replies import ProposedEdit, Quote
+from memctl.jobs.sources import Trust, as_message, witness
+from memctl.jobs.words import content_words
+from memctl.records.facts import DEFAULT_IMPORTANCE, MEMORY, SOUL, USER, Fact
+from memctl.records.ids import fact_id
+from memctl.records.shapes import Event, Message
+from memctl.records.strength import is_evictable
+from memctl.text import normalise, one_line
+from memctl.workspace import markdown
+from memctl.workspace.change import Change
+from memctl.workspace.snapshot import Snapshot
+
+_FILES = {"MEMORY.md": MEMORY, MEMORY: MEMORY, USER: USER, SOUL: SOUL}
+_ALWAYS_ALLOWED_LOSSES = 3
+_LABEL = re.compile(r"^\s*(?:- )?(?:\[[^\]]*\] )?")
+_SECTION_NAME = re.compile(r"[^\W_][\w'’.-]{0,24}(?:,? (?:& )?[\w'’.-]{1,25}){0,3}")
+
+
+@dataclass
+class Batch:
+    """Some entries, and what they rest on."""
+
+    sources: dict[str, list[Message]]  # By entry.
+    findings: list[Finding]
+
+    @property
+    def messages(self) -> list[Message]:
+        return list({message["id"]: message for found in self.sources.values() for message in found}.values())
+
+    def finding(self, text: str, quote: Quote | None) -> Finding:
+        """What a quote amounts to. Kind and importance come from the extracted fact that it is closest to."""
+        if not quote and (same := [one for one in self.findings if normalise(one.text) == normalise(text)]):
+            return same[-1]
+        messages = self.messages
+        evidence = quoted(quote, messages, text)
+        message = witness(evidence, messages)
+        related = [one for one in self.findings if one.witness["id"] == message["id"]]
+        if closest := max(related, key=lambda one: len(content_words(one.text) & content_words(text)), default=None):
+            return replace(closest, text=text, evidence=evidence)
+        entry = next(entry for entry, found in self.sources.items() if message in found)
+        return Finding(text, "fact", DEFAULT_IMPORTANCE, evidence, entry, message)
+
+
+@dataclass
+class Losses:
+    """The lines that a model has removed in this run, and the removals that wait for the user."""
+
+    removed: Counter[str] = field(default_factory=Counter)
+    held: list[Event] = field(default_factory=list)
+
+
+class Editor:
+    def __init__(self, batch: Batch, snapshot: Snapshot, change: Change, losses: Losses) -> None:
+        self._batch, self._snapshot, self._change, self._losses = batch, snapshot, change, losses
+        self._state = change.state
+        self._lines_before = Counter(fact.file for fact in self._state.lines("live"))
+        self._removals: dict[str, Event] = {}
+
+    def apply(self, edits: list[ProposedEdit]) -> None:
+        self._count_repeats()
+        for edit in edits:
+            try:
+                if (file := _FILES.get(edit.file)) is None:
+                    raise Refused("only MEMORY.md, USER.md and SOUL.md can be edited")
+                {"add": self._add, "update": self._update, "remove": self._remove}[edit.op](edit, file)
+            except Refused as reason:
+                self.refuse(f"{edit.op} in {edit.file}: {edit.text or edit.old}", reason)
+        self._remove_within_cap()
+
+    def refuse(self, proposal: str, why: Refused) -> None:
+        text, reason = refusal(proposal, why)
+        self._change.emit("refuse", "", text=text, reason=reason, ids=list(self._batch.sources))
+
+    def _count_repeats(self) -> None:
+        """Saying a fact again is a use. The assistant reciting it from a pack is not."""
+        for finding in self._batch.findings:
+            known = admission.twin(finding.text, self._state) if finding.trust >= Trust.FOREIGN else None
+            if known and all(item["id"] != finding.witness["id"] for item in known.evidence):
+                self._change.emit("use", known.id, how="said", said=finding.said, project=finding.project)
+
+    def _add(self, edit: ProposedEdit, file: str) -> None:
+        finding = self._supported(edit, file)
+        admission.check_new(finding, self._state)
+        project = finding.project if file == MEMORY else None
+        add_line(self._change, finding, file, project or self._section(edit.section, file), project)
+
+    def _update(self, edit: ProposedEdit, file: str) -> None:
+        old = self._line(edit.old, file)
+        finding = self._supported(edit, file, old)
+        admission.check_correction(old, finding)
+        successor = admission.twin(finding.text, self._state)
+        if successor is old:
+            raise Refused("it duplicates the line that it replaces")
+        if successor is None:
+            admission.check_new(finding, self._state)
+            kept = replace(finding, importance=max(finding.importance, old.importance))
+            successor = add_line(self._change, kept, file, old.section, old.project)
+        ending = _ending(old, finding) | {"successor": successor.id}
+        if admission.is_about(old, finding):
+            self._change.emit(**ending)
+        elif old.by == "user":  # Code cannot tell that this corrects what the user wrote, so the user decides.
+            self._losses.held.append(ending)
+        else:  # An update with nothing in common is a removal by another name.
+            self._removals[old.id] = ending
+
+    def _remove(self, edit: ProposedEdit, file: str) -> None:
+        old = self._line(edit.old, file)
+        if not edit.quote:
+            if not is_evictable(old):
+                raise Refused(
+                    "the line is pinned" if old.pinned else "that line is never evicted, and there is no quote"
+                )
+            self._removals[old.id] = {"op": "evict", "target": old.id, "reason": "the model found it stale"}
+            return
+        finding = self._batch.finding("", edit.quote).admitted_to(file)
+        admission.check_correction(old, finding)
+        if not admission.is_about(old, finding) or any(is_restatement(old.text, e["quote"]) for e in finding.evidence):
+            raise Refused("its quote does not speak against that line")
+        self._removals[old.id] = _ending(old, finding)
+
+    def _remove_within_cap(self) -> None:
+        for file, lines in self._lines_before.items():
+            removals = [event for id, event in self._removals.items() if self._state.facts[id].file == file]
+            earlier = self._losses.removed[file]
+            waiting = sum(fact.file == file for fact in self._held_facts())
+            if earlier + waiting + len(removals) > max(_ALWAYS_ALLOWED_LOSSES, (lines + earlier) / 4):
+                self._losses.held += removals
+                continue
+            self._losses.removed[file] += len(removals)
+            for event in removals:
+                self._change.emit(**event)
+
+    def _held_facts(self) -> list[Fact]:
+        return [fact for event in self._losses.held if (fact := self._state.facts.get(event["target"]))]
+
+    def _supported(self, edit: ProposedEdit, file: str, old: Fact | None = None) -> Finding:
+        finding = self._batch.finding(as_line(edit.text), edit.quote)
+        sources = self._batch.sources[finding.entry]
+        reason = unsupported(finding.text, finding.evidence, sources)
+        if reason and not (old and _is_amendment(old, finding, sources)):
+            raise Refused(reason)
+        return replace(finding, text=dated(finding.text, finding.witness)).admitted_to(file)
+
+    def _line(self, wanted: str | None, file: str) -> Fact:
+        """`old` is exactly one line. Copying its bullet or label along is forgiven."""
+        for text in (wanted or "", _LABEL.sub("", wanted or "")):
+            if (fact := self._state.facts.get(fact_id(file, text))) and fact.status == "live":
+                items = markdown.parse(self._snapshot.documents[file]).items
+                if sum(normalise(item.text) == normalise(text) for item in items) > 1:
+                    raise Refused("`old` matches several lines")
+                return fact
+        raise Refused("`old` matches no line")
+
+    def _section(self, wanted: str | None, file: str) -> str:
+        """A heading is not checked against evidence, so a new one may be no more than a name."""
+        name = one_line(wanted or "").strip("# ")
+        headings = markdown.parse(self._snapshot.documents[file]).headings
+        for heading in (heading for heading in headings if normalise(heading.text) == normalise(name)):
+            return as_line(heading.section) if heading.section else ""
+        return as_line(name) if _SECTION_NAME.fullmatch(name) else ""
+
+
+def add_line(change: Change, finding: Finding, file: str, section: str, project: str | None, **extra: Any) -> Fact:
+    id = fact_id(file, finding.text)
+    again = id in change.state.erased
+    change.emit("add", id, file=file, section=section, project=project, again=again, **finding.details(), **extra)
+    return change.state.facts[id]
+
+
+def _ending(old: Fact, finding: Finding) -> Event:
+    return {"op": "supersede", "target": old.id, "said": finding.said, "evidence": finding.evidence}
+
+
+def _is_amendment(old: Fact, finding: Finding, sources: list[Message]) -> bool:
+    """An update may carry words over from its line, as long as the quote bears out something new in it."""
+    new_words = content_words(finding.text) - content_words(old.text)
+    if not new_words & content_words(finding.witness["text"]):
+        return False
+    line = as_message(old.id, old.said, old.text, old.file)
+    return not unsupported(finding.text, [*finding.evidence, {"id": old.id, "quote": old.text}], [*sources, line])

@@ -1,0 +1,75 @@
+"""The one job that destroys. A tombstone takes each record's place, so that importing it again brings nothing back."""
+
+from typing import TypedDict
+
+from memctl.jobs.forget.erasure import Erased, Files, erase
+from memctl.jobs.forget.selection import chosen_ids, select
+from memctl.jobs.store import Store
+from memctl.text import plural, shorten
+from memctl.workspace.change import Change
+from memctl.workspace.git import Repository
+from memctl.workspace.snapshot import Snapshot
+from memctl.workspace.transaction import transaction
+
+_SHOWN_CHARACTERS = 200
+
+
+class Forgotten(TypedDict):
+    id: str | None  # A line of free text has none.
+    kind: str
+    text: str
+
+
+class ForgetReport(TypedDict):
+    change: str | None
+    items: list[Forgotten]
+    purged: bool
+    sources: list[str]  # The files that the messages came from, which memctl never writes.
+    remotes: list[str]
+
+
+def forget(
+    store: Store,
+    what: str | None = None,
+    *,
+    conversation: str | None = None,
+    project: str | None = None,
+    purge: bool = False,
+) -> ForgetReport:
+    from memctl.jobs.forget import purge as history
+
+    repository, found = Repository(store.workspace.root), Erased()
+    selection = select(store, store.snapshot().state, what, conversation, project)
+    if purge:
+        history.check_purgeable(repository)
+
+    def plan(snapshot: Snapshot, change: Change) -> None:
+        nonlocal found
+        files = Files(store.workspace, change)
+        found = erase(files, change, chosen_ids(selection, files), selection.needle, project)
+        unrecorded = [
+            fact for fact in snapshot.hand_edits.added() if store.dry_run and selection.needle.is_in(fact.text)
+        ]
+        found.facts |= {fact.id: {"text": fact.text} for fact in unrecorded}
+        change.summary = plural(len(_items(found)), "item")
+
+    change = store.write("forget", plan)
+    if purge and not store.dry_run:
+        with transaction(store.workspace) as writer:
+            erased = list(writer.settle(store.now()).state.erased)
+            history.purge(store.workspace, writer.repository, erased, selection.text, project)
+    return {
+        "change": change.committed_id,
+        "items": _items(found),
+        "purged": purge and not store.dry_run,
+        "sources": sorted({message.get("source", "") for message in found.messages} - {""}),
+        "remotes": (repository.ask("remote") or "").split(),
+    }
+
+
+def _items(found: Erased) -> list[Forgotten]:
+    rows: list[tuple[str | None, str, str]] = [(id, "fact", add["text"]) for id, add in found.facts.items()]
+    rows += [(message["id"], "message", message["text"]) for message in found.messages]
+    rows += [(entry["id"], "entry", entry["content"]) for entry in found.entries]
+    rows += [(None, "line", line) for line in found.lines.values()]
+    return [{"id": id, "kind": kind, "text": shorten(text, _SHOWN_CHARACTERS)} for id, kind, text in rows]

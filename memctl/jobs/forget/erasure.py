@@ -1,0 +1,132 @@
+"""Erasing records, with everything that was derived from them, as part of a change."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import cast
+
+from memctl.jobs.consolidate.backlog import extractive_entry
+from memctl.jobs.forget.matching import Needle
+from memctl.jobs.forget.scrub import Scrubber, cited_ids
+from memctl.records.facts import DOCUMENTS
+from memctl.records.shapes import Entry, Message
+from memctl.workspace import jsonl, markdown
+from memctl.workspace.change import Change
+from memctl.workspace.jsonl import Record
+from memctl.workspace.layout import ARCHIVE, LEDGER, SET_ASIDE, TRANSCRIPTS, Workspace
+from memctl.workspace.legacy import LEGACY
+from memctl.workspace.skills import skill_paths
+
+_IDS_PER_EVENT = 5000
+
+
+class Files:
+    """The workspace's files as a change will leave them."""
+
+    def __init__(self, workspace: Workspace, change: Change) -> None:
+        self.workspace, self._change = workspace, change
+
+    def read(self, name: str) -> bytes:
+        rewrite = self._change.rewrites.get(name)
+        return rewrite.after or b"" if rewrite else self.workspace.read(name)
+
+    def names(self, folder: str) -> list[str]:
+        return sorted(
+            {*self.workspace.files(folder), *(n for n in self._change.rewrites if n.startswith(f"{folder}/"))}
+        )
+
+    def records(self, folder: str) -> Iterator[Record]:
+        for name in self.names(folder):
+            yield from (record for record in jsonl.parse(name, self.read(name))[0] if not record.get("erased"))
+
+
+@dataclass
+class Erased:
+    messages: list[Record] = field(default_factory=list)
+    entries: list[Record] = field(default_factory=list)
+    facts: dict[str, Record] = field(default_factory=dict)  # The latest `add` of each.
+    lines: dict[str, str] = field(default_factory=dict)  # Free text, by key.
+
+
+def erase(files: Files, change: Change, chosen: set[str], needle: Needle, project: str | None = None) -> Erased:
+    ids, found = chosen | change.state.erased.keys(), Erased()
+    entries, adds = list(files.records(ARCHIVE)), [e for e in files.records(LEDGER) if e["op"] == "add"]
+    # A merged line cites lines, and a summary may cite anything, so go round until nothing more is reached.
+    while (
+        reached := (
+            {entry["id"] for entry in entries if not ids.isdisjoint(entry["sources"])}
+            | {add["target"] for add in adds if _rests_on(add, ids, change)}
+        )
+        - ids
+    ):
+        ids |= reached
+    found.entries = [entry for entry in entries if entry["id"] in ids]
+    found.facts = {add["target"]: add for add in adds if add["target"] in ids}
+    survivors = _sort_messages(files, ids, found)
+    _rewrite_records(files, change, Scrubber(ids, needle, project))
+    found.lines = _rewrite_texts(files, change, ids, needle, found)
+    _replace_entries(found.entries, survivors, change)
+    new = sorted((ids | found.lines.keys()) - change.state.erased.keys())
+    for start in range(0, len(new), _IDS_PER_EVENT):
+        change.emit("erase", "", ids=new[start : start + _IDS_PER_EVENT])
+    change.discards_index = bool(new or change.rewrites)
+    return found
+
+
+def _rests_on(add: Record, ids: set[str], change: Change) -> bool:
+    """A line that the user has since written by hand no longer depends on where it once came from."""
+    fact = change.state.facts.get(add["target"])
+    return not (fact and fact.by == "user" and not fact.evidence) and not ids.isdisjoint(cited_ids(add))
+
+
+def _sort_messages(files: Files, ids: set[str], found: Erased) -> dict[str, Message]:
+    """Note the messages that go, and return those that stay while their entry goes."""
+    orphaned, survivors = {id for entry in found.entries for id in entry["sources"]}, {}
+    for message in files.records(TRANSCRIPTS):
+        if message["id"] in ids:
+            found.messages.append(message)
+        elif message["id"] in orphaned:
+            survivors[message["id"]] = cast(Message, message)
+    return survivors
+
+
+def _rewrite_records(files: Files, change: Change, scrubber: Scrubber) -> None:
+    for name in (name for folder in (TRANSCRIPTS, ARCHIVE, LEDGER) for name in files.names(folder)):
+        if (after := scrubber.file(name, before := files.read(name))) != before:
+            change.rewrite(name, after)
+
+
+def _rewrite_texts(files: Files, change: Change, ids: set[str], needle: Needle, found: Erased) -> dict[str, str]:
+    """Scrub the Markdown files, and the copies of records that are kept outside git."""
+    workspace, scrubber = files.workspace, Scrubber(ids, needle)
+    for name in [*DOCUMENTS, *skill_paths(workspace)]:
+        if name not in change.rewrites and (after := scrubber.file(name, before := files.read(name))) != before:
+            change.rewrite(name, after, before)
+    copied = {markdown.key(line) for entry in found.entries for line in entry["content"].split("\n")}
+    backups = [f"memory/{path.name}" for path in workspace.root.glob(f"{LEGACY}.bak*")]
+    for name in workspace.files(SET_ASIDE, suffix="") + backups:
+        lines = markdown.split_lines(workspace.read(name).decode(errors="replace"))
+        kept = [line for line in lines if not _is_copy(line, ids, copied) and not needle.is_in(line)]
+        if kept != lines:
+            change.rewrite(name, "".join(kept).encode())
+            scrubber.dropped |= {markdown.key(line): line.strip() for line in lines if needle.is_in(line)}
+    return scrubber.dropped
+
+
+def _is_copy(line: str, ids: set[str], copied: set[str]) -> bool:
+    """Whether a torn record names something erased, or an old HISTORY.md line, dated or not, is in an erased entry."""
+    keys = {markdown.key(text) for text in (line, line.partition("] ")[2]) if text.strip()}
+    return not ids.isdisjoint(line.split('"')) or not copied.isdisjoint(keys)
+
+
+def _replace_entries(erased: list[Record], survivors: dict[str, Message], change: Change) -> None:
+    """The other messages of an erased entry get a new one, so that nothing else is lost or dreamed twice."""
+    replacements: dict[str, Entry] = {}
+    dreamed = set()
+    for old in (entry for entry in erased if entry["method"] != "digest"):
+        if messages := [survivors[id] for id in old["sources"] if id in survivors]:
+            entry = extractive_entry(messages, salt="after forgetting")
+            replacements[entry["id"]] = entry
+            dreamed |= {entry["id"]} if old["id"] in change.state.dreamed else set()
+    change.entries += replacements.values()
+    if dreamed:
+        change.emit("dreamed", "", ids=sorted(dreamed))

@@ -1,0 +1,87 @@
+"""Reading one record in its surroundings, and tracing a line back to what was said."""
+
+from typing import TypedDict, cast
+
+from memctl.jobs.lookup import one_fact, one_id
+from memctl.jobs.store import Store
+from memctl.jobs.views import FactView, view
+from memctl.records.facts import Fact
+from memctl.records.shapes import Actor, Entry, Message
+from memctl.workspace.activity import note
+from memctl.workspace.ledger import read_events
+from memctl.workspace.snapshot import Snapshot
+
+
+class Shown(TypedDict):
+    id: str
+    kind: str
+    fact: FactView | None
+    entries: list[Entry]  # An entry itself, then those that it digests. For a fact, the foreign ones that it quotes.
+    messages: list[Message]  # A message among its neighbours, or those that a fact or an entry came from.
+
+
+class Origin(TypedDict):
+    id: str
+    at: str
+    job: str
+    by: Actor
+
+
+class Why(TypedDict):
+    fact: FactView
+    change: Origin | None
+    entries: list[Entry]
+    messages: list[Message]
+    replaces: list[FactView]
+    replaced_by: FactView | None
+
+
+def show(store: Store, wanted: str, *, context: int = 3) -> Shown:
+    snapshot = store.snapshot()
+    id = one_id(wanted, [*store.index.resolve(wanted.lower()), *snapshot.state.facts])
+    if fact := snapshot.state.facts.get(id):
+        note(store.workspace, "shown", [id], store.now())
+        entries, messages = _records(store, snapshot, _cited(fact))
+        return {"id": id, "kind": "fact", "fact": view(fact), "entries": entries, "messages": messages}
+    entries, messages = _records(store, snapshot, [id])
+    if entries:
+        digested, messages = _records(store, snapshot, entries[0]["sources"])
+        return {"id": id, "kind": "entry", "fact": None, "entries": entries + digested, "messages": messages}
+    ids = store.index.conversation_ids(messages[0]["conversation"])
+    place = ids.index(id)
+    _, messages = _records(store, snapshot, ids[max(0, place - context) : place + context + 1])
+    return {"id": id, "kind": "message", "fact": None, "entries": [], "messages": messages}
+
+
+def why(store: Store, wanted: str) -> Why:
+    snapshot = store.snapshot()
+    facts, fact = snapshot.state.facts, one_fact(snapshot.state, wanted)
+    entries, messages = _records(store, snapshot, [fact.entry or "", *_cited(fact)])
+    successor = facts.get(fact.successor or "")
+    return {
+        "fact": view(fact),
+        "change": _origin(store, fact),
+        "entries": entries,
+        "messages": messages,
+        "replaces": [view(other) for other in facts.values() if other.successor == fact.id],
+        "replaced_by": view(successor) if successor else None,
+    }
+
+
+def _cited(fact: Fact) -> list[str]:
+    return [item["id"] for item in fact.evidence]
+
+
+def _records(store: Store, snapshot: Snapshot, ids: list[str]) -> tuple[list[Entry], list[Message]]:
+    stored = {entry["id"]: dict(entry) for entry in snapshot.foreign} | store.index.records(ids)
+    found = [stored[id] for id in dict.fromkeys(ids) if id in stored]
+    entries = [cast(Entry, record) for record in found if "method" in record]
+    return entries, [cast(Message, record) for record in found if "method" not in record]
+
+
+def _origin(store: Store, fact: Fact) -> Origin | None:
+    """None for a hand edit that is not committed yet."""
+    for event in read_events(store.workspace, with_log=True)[0]:
+        if event["op"] == "change" and event["change"] == fact.change:
+            return {"id": fact.change, "at": event["at"], "job": event.get("job", ""), "by": fact.by}
+    return None

@@ -1,0 +1,109 @@
+"""The workspace at a glance: what it holds, how full it is, what waits, and what that will cost."""
+
+from collections import Counter
+from collections.abc import Iterator
+from math import ceil
+from typing import TypedDict
+
+from memctl.index import EntryHead
+from memctl.jobs.dream import pressure, queue
+from memctl.jobs.store import Store
+from memctl.llm import Model, Spent, spent_today
+from memctl.records.facts import SOUL, USER
+from memctl.records.fold import State
+from memctl.records.ids import short
+from memctl.records.strength import is_working, tiers
+from memctl.text import plural
+from memctl.tokens import count_tokens
+from memctl.workspace import markdown
+from memctl.workspace.runs import nightly_problem
+from memctl.workspace.skills import skill_paths
+from memctl.workspace.snapshot import Snapshot
+
+_WARN_AT = 0.8
+# Rough sizes, in tokens, for the estimate: each phase's prompt beside its sources, and its reply.
+_EXTRACTION, _RECONCILING = (700, 300), (6000, 1000)
+
+
+class Backlog(TypedDict):
+    calls: int
+    tokens: int
+    cost: float | None
+
+
+class Status(TypedDict):
+    workspace: str
+    model: str | None
+    messages: int
+    conversations: int
+    entries: int
+    skills: int
+    tiers: dict[str, int]
+    pressure: float  # The share of `memory_budget` that evictable lines take.
+    working_tokens: int
+    pending: int
+    set_aside: list[str]
+    holds: list[str]
+    backlog: Backlog  # An estimate.
+    spent_today: Spent
+    warnings: list[str]
+
+
+def status(store: Store, model: Model | None) -> Status:
+    workspace, snapshot, today = store.workspace, store.snapshot(), store.now().date()
+    state, heads = snapshot.state, store.index.entry_heads()
+    waiting = queue.pending(heads, state)
+    labels = Counter(tiers(state.lines("live", "evicted"), today).values())
+    report: Status = {
+        "workspace": str(workspace.root),
+        "model": model.name if model else None,
+        **store.index.counts(),
+        "skills": len(skill_paths(workspace)),
+        "tiers": {tier: labels[tier] for tier in ("working", "hot", "warm", "cold")},
+        "pressure": round(pressure.load(state, workspace.settings) / workspace.settings.memory_budget, 3),
+        "working_tokens": _working_tokens(store, snapshot),
+        "pending": len(waiting) + len(snapshot.foreign),
+        "set_aside": [head.id for head in queue.set_aside(heads, state)],
+        "holds": open_holds(state),
+        "backlog": _backlog(store, waiting, model),
+        "spent_today": spent_today(workspace, today),
+        "warnings": [],
+    }
+    report["warnings"] += _warnings(store, snapshot, report)
+    return report
+
+
+def open_holds(state: State) -> list[str]:
+    def matters(target: str) -> bool:
+        return target in state.facts and state.facts[target].status == "live" and not state.facts[target].pinned
+
+    return [id for id, hold in state.holds.items() if any(matters(event["target"]) for event in hold.get("held", []))]
+
+
+def _working_tokens(store: Store, snapshot: Snapshot) -> int:
+    lines = [fact.text for fact in snapshot.state.lines("live") if is_working(fact) and not fact.project]
+    lines += [block.text for name in (USER, SOUL) for block in markdown.parse(snapshot.documents[name]).prose]
+    return sum(count_tokens(f"- {line}\n", store.workspace.settings.encoding) for line in lines)
+
+
+def _backlog(store: Store, waiting: list[EntryHead], model: Model | None) -> Backlog:
+    unread = [head for head in waiting if not head.has_facts]
+    chunks = len(unread) + len(store.index.uncovered())
+    batches = ceil((len(waiting) - len(unread) + chunks) / store.workspace.settings.dream_batch)
+    sent, written = (chunks * first + batches * second for first, second in zip(_EXTRACTION, _RECONCILING, strict=True))
+    sent += sum(head.source_tokens for head in unread) + store.index.uncovered_tokens()
+    return {"calls": chunks + batches, "tokens": sent + written, "cost": model.price(sent, written) if model else None}
+
+
+def _warnings(store: Store, snapshot: Snapshot, report: Status) -> Iterator[str]:
+    if report["pressure"] >= _WARN_AT:
+        yield f"MEMORY.md is at {report['pressure']:.0%} of its budget. `memctl dream` will bring it down."
+    if report["working_tokens"] > (budget := store.workspace.settings.pack_budget):
+        yield f"The working set has outgrown a pack of {budget:,} tokens. Shorten USER.md and SOUL.md, or unpin."
+    for hold in report["holds"]:
+        yield f"A dream held back some removals. Review them: memctl dream --accept {short(hold)} --dry-run"
+    if report["set_aside"]:
+        yield f"Dream has set aside {plural(len(report['set_aside']), 'entry')}. Try again: memctl dream --retry"
+    for damage in [*snapshot.damage, *store.index.damage()]:
+        yield f"{damage}. The next change, or `memctl doctor --fix`, sets it aside."
+    yield from filter(None, [nightly_problem(store.workspace, store.now())])

@@ -1,0 +1,95 @@
+"""Pull, merge and push through any git remote. The lock is never held while the network is in use."""
+
+from typing import TypedDict
+
+from memctl.errors import MemctlError
+from memctl.index import Counts
+from memctl.jobs.forget.purge import prune, purge_trailers, purges_in
+from memctl.jobs.store import Store
+from memctl.jobs.sync.merge import Merge
+from memctl.jobs.sync.remote import Remote
+from memctl.text import plural
+from memctl.workspace.change import Change
+from memctl.workspace.git import IDENTITY, Repository
+from memctl.workspace.snapshot import Snapshot
+from memctl.workspace.transaction import transaction
+
+_ATTEMPTS = 5
+
+
+class SyncReport(TypedDict):
+    remote: str
+    messages: int  # Received.
+    entries: int
+    added: int  # Lines that came into the Markdown files.
+    removed: int
+    pushed: bool
+    first_upload: Counts | None
+
+
+def sync(store: Store, remote: str | None = None, *, push: bool = True) -> SyncReport:
+    repository = Repository(store.workspace.root)
+    repository.ensure()
+    other = Remote(repository, remote)
+    report = SyncReport(remote=other.label, messages=0, entries=0, added=0, removed=0, pushed=False, first_upload=None)
+    for _ in range(_ATTEMPTS):
+        theirs = other.fetch()
+        if not theirs and not push:
+            raise MemctlError(f"{other.label} is empty.", fix="Run `memctl sync URL` on the first machine, then join.")
+        was_purged = _pull(store, repository, theirs, report)
+        ours = repository.run("rev-parse", "HEAD") if repository.head() else ""
+        report["pushed"] = (
+            push and ours != theirs and not (store.dry_run and theirs and repository.is_ancestor(ours, theirs))
+        )
+        report["first_upload"] = None if theirs else store.index.counts()
+        if store.dry_run:
+            return report
+        if not report["pushed"] or other.push(ours, theirs):
+            other.save()
+            _clean_up(store, other, was_purged)
+            return report
+    raise MemctlError(f"{other.label} keeps changing.", fix="Sync again in a moment. Nothing is lost.")
+
+
+def _pull(store: Store, repository: Repository, theirs: str | None, report: SyncReport) -> bool:
+    """Merge their commit. Returns whether one side has been through a purge that the other has not."""
+    our_purges, their_purges = purges_in(repository, repository.head()), purges_in(repository, theirs)
+    was_purged = bool(theirs) and our_purges != their_purges
+
+    def plan(snapshot: Snapshot, change: Change) -> None:
+        if not theirs or repository.is_ancestor(theirs, "HEAD"):
+            return
+        merge = Merge(store, repository, theirs, snapshot, change)
+        merge.plan(after_purge=was_purged)
+        messages, entries = (sum(key in record for record in merge.received) for key in ("role", "method"))
+        # A history that lacks a purge must not become part of one that has it.
+        change.merged = None if was_purged else theirs
+        change.summary = f"received {plural(messages, 'message')} and {plural(entries, 'entry')}"
+        report["messages"] += messages
+        report["entries"] += entries
+        report["added"] += len(change.added())
+        report["removed"] += len(change.removed())
+
+    store.write("sync", plan)
+    if theirs and their_purges - our_purges and not store.dry_run:
+        _abandon_history(store, [] if our_purges - their_purges else ["-p", theirs], our_purges | their_purges)
+    return was_purged
+
+
+def _abandon_history(store: Store, parents: list[str], purges: set[str]) -> None:
+    """Keep our files, on top of their purged history or, when each side has purged, of none."""
+    with transaction(store.workspace) as writer:
+        message = f"sync: left a history that was purged elsewhere\n\n{purge_trailers(purges)}"
+        commit = writer.repository.run(
+            *IDENTITY, "commit-tree", "--no-gpg-sign", "HEAD^{tree}", *parents, "-m", message
+        )
+        writer.repository.run("update-ref", "HEAD", commit)
+
+
+def _clean_up(store: Store, other: Remote, was_purged: bool) -> None:
+    with transaction(store.workspace) as writer:
+        if was_purged:
+            other.forget_fetch()
+            prune(writer.repository)
+        else:
+            writer.repository.tidy()

@@ -1,0 +1,182 @@
+"""Taking in another machine's commit. Records are a union by id; the Markdown files then follow from the events."""
+
+import logging
+import tempfile
+from pathlib import Path, PurePosixPath
+from typing import cast
+
+from memctl.errors import MemctlError
+from memctl.jobs.evidence import is_restatement
+from memctl.jobs.forget.erasure import Files, erase
+from memctl.jobs.forget.matching import Needle
+from memctl.jobs.forget.scrub import Scrubber
+from memctl.jobs.store import Store
+from memctl.records.facts import DOCUMENTS, Fact
+from memctl.records.fold import State, fold
+from memctl.records.shapes import Entry, Event
+from memctl.records.times import instant
+from memctl.workspace import jsonl
+from memctl.workspace.change import Change
+from memctl.workspace.git import Repository
+from memctl.workspace.journal import merge_text
+from memctl.workspace.jsonl import Record
+from memctl.workspace.layout import (
+    CURSOR,
+    DREAM_CURSOR,
+    HISTORY,
+    LEDGER,
+    SETTINGS,
+    UNTRACKED,
+    is_record_file,
+)
+from memctl.workspace.reconcile import lines_of
+from memctl.workspace.settings import load_settings
+from memctl.workspace.snapshot import Snapshot
+
+log = logging.getLogger(__name__)
+
+_VIEW = (HISTORY, CURSOR, DREAM_CURSOR)
+
+
+class Merge:
+    def __init__(self, store: Store, repository: Repository, theirs: str, snapshot: Snapshot, change: Change) -> None:
+        self._store, self._repository, self._change = store, repository, change
+        ours = repository.head()
+        base = repository.ask("merge-base", ours, theirs) if ours else None
+        self._is_behind = base == ours
+        self._base, self._theirs = repository.tree(base) if base else {}, repository.tree(theirs)
+        self._ours = repository.tree(ours) if ours else {}
+        self._event_ids = {event["id"] for event in snapshot.events}
+        self._files = Files(store.workspace, change)
+        self.received: list[Record] = []
+
+    def plan(self, *, after_purge: bool) -> None:
+        change, erased_before = self._change, set(self._change.state.erased)
+        self._check_settings()
+        for name in self._changed_there():
+            if is_record_file(name):
+                self._merge_records(name)
+            elif name not in _VIEW or self._is_behind:
+                self._merge_file(name)
+        change.resume_from(fold(cast(list[Event], list(self._files.records(LEDGER)))))
+        their_state = self._their_state()
+        self._take_hand_edits(their_state)
+        if not self._is_behind:
+            entries = [cast(Entry, record) for record in self.received if "method" in record]
+            change.shown = sorted(entries, key=lambda entry: instant(entry["at"]))
+            self._drop_restatements(their_state)
+        if after_purge:  # With no common history, a line that one side removed looks like one that the other added.
+            self._scrub_documents()
+        if change.state.erased.keys() != erased_before or change.state.erased.keys() != their_state.erased.keys():
+            erase(self._files, change, set(), Needle(""))
+            change.shown = [entry for entry in change.shown if entry["id"] not in change.state.erased]
+
+    def _changed_there(self) -> list[str]:
+        """Regular files only: a link, or a file in our local folders, could make us act outside the workspace."""
+        names = []
+        for name in sorted(self._theirs.keys() | self._base.keys()):
+            theirs = self._theirs.get(name)
+            if theirs in (self._base.get(name), self._ours.get(name)):
+                continue
+            if (theirs and not theirs.is_file) or not _is_acceptable(name):
+                log.warning("The remote's %r is left out: it is a link, or lies where no file may be synced.", name)
+            else:
+                names.append(name)
+        return names
+
+    def _their(self, name: str) -> bytes:
+        return self._repository.content(self._theirs.get(name))
+
+    def _merge_records(self, name: str) -> None:
+        ours = {record["id"]: line for _, line, record in jsonl.scan(name, self._files.read(name)) if record}
+        theirs = {record["id"]: (line, record) for _, line, record in jsonl.scan(name, self._their(name)) if record}
+        # Two machines may have put one record into files of different numbers.
+        elsewhere = self._event_ids if name.startswith(LEDGER) else self._store.index.known(theirs.keys() - ours.keys())
+        new = {id: pair for id, pair in theirs.items() if id not in ours and id not in elsewhere}
+        self.received += [record for _, record in new.values() if not record.get("erased")]
+        if self._is_behind and ours.keys() <= theirs.keys():
+            self._change.rewrite(name, self._their(name))
+        elif new:
+            self._change.rewrite(
+                name, b"".join(line + b"\n" for line in [*ours.values(), *(line for line, _ in new.values())])
+            )
+
+    def _merge_file(self, name: str) -> None:
+        base, theirs = self._repository.content(self._base.get(name)), self._theirs.get(name)
+        if name in (CURSOR, DREAM_CURSOR):
+            self._change.rewrite(name, self._their(name) if theirs else None)
+        elif name == SETTINGS and not self._is_valid(
+            merge_text(self._repository, self._files.read(name), base, self._their(name))
+        ):
+            log.warning("Both machines changed %s, and this one's version is kept.", SETTINGS)
+        elif theirs or name not in (*DOCUMENTS, SETTINGS):
+            self._change.rewrite(
+                name, self._their(name) if theirs else None, base, executable=bool(theirs and theirs.is_executable)
+            )
+
+    def _check_settings(self) -> None:
+        if SETTINGS not in self._theirs:
+            raise MemctlError(
+                f"The remote has no {SETTINGS}, so it is no workspace.", fix="Sync with an empty repository."
+            )
+        try:
+            _load(self._their(SETTINGS))
+        except MemctlError as error:
+            cause = f"The remote's {SETTINGS}{str(error).rpartition(SETTINGS)[2]}"
+            raise MemctlError(cause, fix=error.fix) from error
+
+    def _is_valid(self, settings: bytes) -> bool:
+        try:
+            _load(settings)
+        except MemctlError:
+            return False
+        return True
+
+    def _their_state(self) -> State:
+        names = [name for name in self._theirs if name.startswith(LEDGER) and is_record_file(name)]
+        return fold(cast(Event, event) for name in names for event in jsonl.parse(name, self._their(name))[0])
+
+    def _take_hand_edits(self, their_state: State) -> None:
+        """Edits that reached the remote by plain git, or a web editor, are in no ledger yet."""
+        change = self._change
+        for file in (file for file in DOCUMENTS if file in change.rewrites and self._their(file).strip()):
+            found = {line.id: line for line in lines_of(file, self._their(file).decode(errors="replace"), their_state)}
+            for fact in their_state.lines("live"):
+                if fact.file == file and not found.pop(fact.id, None):
+                    change.emit("retract", fact.id)
+            for line in found.values():
+                change.emit("add", line.id, file=file, section=line.item.section, text=line.text, protected=True)
+
+    def _drop_restatements(self, their_state: State) -> None:
+        """Two dreams of one chat may word a fact differently."""
+        only_ours = [fact for fact in self._change.state.lines("live") if fact.id not in their_state.facts]
+        for arrived in self._change.added():
+            for twin in (fact for fact in only_ours if _are_twins(fact, arrived)):
+                extra = max((arrived, twin), key=lambda fact: (fact.by != "user", not fact.pinned, fact.id))
+                if extra.by != "user":
+                    self._change.emit("evict", extra.id, "agent", reason="another machine added the same fact")
+
+    def _scrub_documents(self) -> None:
+        scrubber = Scrubber(self._change.state.erased.keys())
+        for name, rewrite in list(self._change.rewrites.items()):
+            if name.endswith(".md") and rewrite.after is not None:
+                ours = self._store.workspace.read(name)
+                merged = merge_text(self._repository, ours, rewrite.before or b"", rewrite.after)
+                self._change.rewrite(name, scrubber.file(name, merged), ours)
+
+
+def _is_acceptable(name: str) -> bool:
+    parts = PurePosixPath(name.lower()).parts
+    is_local = any(f"{name.lower()}/".startswith(f"{folder}/") for folder in UNTRACKED)
+    return name.isprintable() and "\\" not in name and not is_local and not {".git", ".."} & set(parts)
+
+
+def _are_twins(one: Fact, other: Fact) -> bool:
+    is_comparable = one.status == other.status == "live" and one.project == other.project and not other.is_skill
+    return is_comparable and is_restatement(one.text, other.text)
+
+
+def _load(settings: bytes) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, SETTINGS)).write_bytes(settings)
+        load_settings(path)

@@ -1,0 +1,113 @@
+"""Reverting one change by appending its inverse. Whatever has happened to a fact since then stands."""
+
+from memctl.errors import MemctlError
+from memctl.jobs.changes import Past, find_change, past_changes
+from memctl.jobs.store import Store
+from memctl.jobs.views import FactsChanged, facts_changed
+from memctl.records.facts import Fact
+from memctl.records.fold import fold, in_order
+from memctl.records.ids import short
+from memctl.records.shapes import Event
+from memctl.workspace.change import HAND_EDITS, Change
+from memctl.workspace.ledger import read_events
+from memctl.workspace.snapshot import Snapshot
+
+_MOVES = ("add", "supersede", "retract", "evict", "restore")
+_REVERSIBLE = (*_MOVES, "pin", "unpin", "hold")
+_NOT_BY_DEFAULT = (HAND_EDITS, "undo", "init")
+
+
+class UndoReport(FactsChanged):
+    undid: str
+    job: str
+
+
+def undo(store: Store, wanted: str | None = None) -> UndoReport:
+    """With no change named: the latest that touched a fact, hand edits and undos aside."""
+    undone: list[Past] = []
+
+    def plan(snapshot: Snapshot, change: Change) -> None:
+        events, _ = read_events(store.workspace, with_log=True)
+        changes = past_changes(events)
+        past = find_change(store, changes, wanted) if wanted else _latest(changes, change.state.undone)
+        _check(past, change.state.undone)
+        _invert(past, in_order(events), change)
+        change.emit("undo", past.id)
+        change.summary = short(past.id)
+        undone.append(past)
+
+    change = store.write("undo", plan)
+    return {**facts_changed(change), "undid": undone[0].id, "job": undone[0].head.get("job", "")}
+
+
+def _is_reversible(past: Past) -> bool:
+    return any(event["op"] in _REVERSIBLE or event.get("how") == "used" for event in past.events)
+
+
+def _latest(changes: list[Past], undone: set[str]) -> Past:
+    for past in reversed(changes):
+        if past.head.get("job") == "forget":  # The user may mean this one, and must not lose another instead.
+            return past
+        if _is_reversible(past) and past.id not in undone and past.head.get("job") not in _NOT_BY_DEFAULT:
+            return past
+    raise MemctlError("There is no change to undo.", fix="`memctl log` lists the changes.")
+
+
+def _check(past: Past, undone: set[str]) -> None:
+    name, job = short(past.id), past.head.get("job")
+    if past.id in undone:
+        raise MemctlError(f"{name} is already undone.", fix="To bring it back, undo the undo: see `memctl log`.")
+    if job in ("forget", "init"):
+        raise MemctlError(f"{name} is `{job}`, which cannot be undone.", fix="Name another change: see `memctl log`.")
+    if not _is_reversible(past):
+        raise MemctlError(
+            f"{name} ({job}) changed no fact, and stored messages and entries are never taken back.",
+            fix="To remove a conversation for good: memctl forget --conversation ID",
+        )
+
+
+def _invert(past: Past, events: list[Event], change: Change) -> None:
+    places = [place for place, event in enumerate(events) if event["change"] == past.id]
+    before, after = fold(events[: places[0]]).facts, fold(events[: places[-1] + 1]).facts
+    later = events[places[-1] + 1 :]
+    facts = change.state.facts
+    touched = [id for id in dict.fromkeys(event["target"] for event in past.events) if id in after and id in facts]
+    # A line that was corrected or confirmed by hand since is no longer this change's to take back.
+    for id in sorted(touched, key=lambda id: after[id].status == "superseded"):
+        if _stands_as_left(facts[id], after[id], later):
+            _move_back(facts[id], before.get(id), change)
+        if (was := before.get(id)) and facts[id].status == "live":
+            _reset(facts[id], was, after[id], change)
+
+
+def _stands_as_left(fact: Fact, left: Fact, later: list[Event]) -> bool:
+    is_in_place = fact.status == left.status or (left.status, fact.status) == ("live", "evicted")
+    is_claimed = fact.pinned > left.pinned or any(e["op"] == "add" and e["target"] == fact.id for e in later)
+    return is_in_place and not is_claimed
+
+
+def _move_back(fact: Fact, was: Fact | None, change: Change) -> None:
+    status = was.status if was else "retracted"
+    successor = change.state.facts.get(fact.successor or "")
+    if status == fact.status or (successor and (successor.status == "superseded" or _is_kept(successor, change))):
+        return
+    if status == "live":
+        change.emit("restore", fact.id)
+    elif status == "evicted" and fact.status == "live":
+        change.emit("evict", fact.id, reason="undone")
+    elif status == "evicted":
+        return
+    else:
+        change.emit("retract", fact.id)
+
+
+def _is_kept(successor: Fact, change: Change) -> bool:
+    """Bringing back the old line beside a correction that the user has pinned or written would leave both."""
+    return successor.status == "live" and (successor.pinned or successor.protected)
+
+
+def _reset(fact: Fact, was: Fact, left: Fact, change: Change) -> None:
+    if was.pinned != left.pinned == fact.pinned:
+        change.emit("pin" if was.pinned else "unpin", fact.id)
+    if was.importance != left.importance == fact.importance:
+        change.emit("add", fact.id, file=fact.file, text=fact.text, said=fact.said, importance=was.importance)

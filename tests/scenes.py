@@ -1,0 +1,144 @@
+"""Short ways to set a scene: chats, a scripted model, and what the files hold afterwards."""
+
+import json
+import subprocess
+import uuid
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from conftest import git, run_memctl
+
+MEMORY, USER, SOUL = "memory/MEMORY.md", "USER.md", "SOUL.md"
+
+
+def days_ago(days):
+    return (datetime.now().astimezone() - timedelta(days=days)).isoformat(timespec="seconds")
+
+
+def write_chat(*turns, at="2026-03-01T10:00:00+00:00", project=None):
+    """Each turn is the user's text, or a role and a text."""
+    turns = [turn if isinstance(turn, tuple) else ("user", turn) for turn in turns]
+    name = uuid.uuid5(uuid.NAMESPACE_OID, repr((turns, at, project)))
+    records = [{"role": role, "content": text, "timestamp": at} for role, text in turns]
+    if project:  # An agent's log, which says where it ran.
+        head = {"sessionId": str(name), "cwd": f"/src/{project}", "timestamp": at}
+        records = [
+            head | {"type": one["role"], "uuid": str(uuid.uuid5(name, str(n))), "message": one}
+            for n, one in enumerate(records)
+        ]
+    path = Path(f"{name}.jsonl").resolve()
+    path.write_text("".join(json.dumps(record) + "\n" for record in records))
+    return path
+
+
+def say(*turns, workspace=None, **details):
+    """Import a chat with no model, so that dream does both phases."""
+    path = write_chat(*turns, **details)
+    result = run_memctl(*(["-w", workspace] if workspace else []), "consolidate", "--no-llm", path)
+    assert result.code == 0, result.err
+    return path
+
+
+def add(text, quote, file="MEMORY.md", **more):
+    return {"op": "add", "file": file, "text": text, "quote": quote, **more}
+
+
+def update(old, text, quote, file="MEMORY.md"):
+    return {"op": "update", "file": file, "old": old, "text": text, "quote": quote}
+
+
+def remove(old, quote=None, file="MEMORY.md"):
+    return {"op": "remove", "file": file, "old": old, "quote": quote}
+
+
+def parrot(transcript, **details):
+    """An honest first phase: each of the user's lines is a fact."""
+    said = [line.partition("] ")[2] for line in transcript.split("\n") if "user" in line.partition("] ")[0]]
+    return {"facts": [{"text": text, "quote": text, **details} for text in said if text]}
+
+
+def keep_all(prompt):
+    """An honest second phase: add each new fact."""
+    lines = prompt.partition("# New facts\n")[2].split("\n")
+    pairs = zip(lines[::2], lines[1::2], strict=False)
+    return {"edits": [add(fact.partition("] ")[2], quote.removeprefix("  quote: ")) for fact, quote in pairs]}
+
+
+def honest(system, user):
+    if '{"facts"' in system:
+        return parrot(user)
+    return keep_all(user) if '{"edits"' in system else "OK"
+
+
+def dream_with(model, *edits, skills=(), facts=None, args=(), **details):
+    """Dream with a model that extracts honestly, unless given `facts`, and then proposes these edits."""
+
+    def answer(system, user):
+        if '{"facts"' in system:
+            return parrot(user, **details) if facts is None else {"facts": facts}
+        return {"edits": list(edits), "skills": list(skills)}
+
+    model.answer = answer
+    return run_memctl("dream", "--json", *args)
+
+
+def learn(model, *texts, **details):
+    say(*texts, **details)
+    model.answer = honest
+    result = run_memctl("dream", "--json")
+    assert result.code == 0, result.err
+    return result.json
+
+
+def reasons(result):
+    return " | ".join(edit["reason"] for edit in result.json["refused"])
+
+
+def lines(workspace, file=MEMORY):
+    return [line[2:] for line in (workspace / file).read_text().splitlines() if line.startswith("- ")]
+
+
+def append(path, text):
+    with path.open("ab") as file:
+        file.write(text if isinstance(text, bytes) else text.encode())
+
+
+def delete_line(workspace, text, file=MEMORY):
+    before = (workspace / file).read_text()
+    assert f"- {text}\n" in before
+    (workspace / file).write_text(before.replace(f"- {text}\n", ""))
+
+
+def records(workspace, folder):
+    found = sorted((workspace / "memory" / folder).rglob("*.jsonl"))
+    return [json.loads(line) for path in found for line in path.read_text().split("\n") if line]
+
+
+def rows(workspace):
+    return [json.loads(line) for line in (workspace / "memory/history.jsonl").read_text().split("\n") if line]
+
+
+def cursor(workspace, name=".dream_cursor"):
+    return int((workspace / "memory" / name).read_text())
+
+
+def commits(workspace):
+    return git(workspace, "log", "--format=%s").split("\n")
+
+
+def configure(workspace, **settings):
+    append(workspace / "memctl.toml", "".join(f"{key} = {json.dumps(value)}\n" for key, value in settings.items()))
+
+
+def files_holding(workspace, text):
+    """Outside git's own folder."""
+    found = (path for path in workspace.rglob("*") if path.is_file() and ".git" not in path.parts)
+    return sorted(
+        str(path.relative_to(workspace)) for path in found if text.lower().encode() in path.read_bytes().lower()
+    )
+
+
+def is_in_git(workspace, text):
+    """In any object, reachable or not."""
+    command = ["git", "-C", workspace, "cat-file", "--batch-all-objects", "--batch"]
+    return text.lower().encode() in subprocess.run(command, capture_output=True, check=True).stdout.lower()

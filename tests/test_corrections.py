@@ -1,0 +1,234 @@
+"""why, show, log, undo, forget and compact-history."""
+
+import json
+
+import pytest
+
+from conftest import git
+from memctl.jobs.forget import forget
+from memctl.jobs.store import Store
+from scenes import (
+    MEMORY,
+    USER,
+    append,
+    commits,
+    configure,
+    cursor,
+    dream_with,
+    files_holding,
+    honest,
+    is_in_git,
+    learn,
+    lines,
+    records,
+    rows,
+    say,
+    update,
+    write_chat,
+)
+
+PORT, NEW_PORT, TEA = "Staging listens on port 6543", "Staging listens on port 7000", "Tea is in the cupboard"
+SECRET = "The spare key is under the zebrawood planter"
+LATER = "2026-04-01T10:00:00+00:00"
+
+
+def correct(model, old=PORT, new=NEW_PORT, at=LATER):
+    say(new, at=at)
+    return dream_with(model, update(old, new, new)).json["changes"][0]
+
+
+def test_why_leads_from_a_line_to_the_whole_message(memctl, model):
+    chat = say(f"One more thing. {PORT}")
+    fact = {"text": PORT, "quote": PORT}
+    [change] = dream_with(model, {"op": "add", "file": "MEMORY.md", **fact}, facts=[fact]).json["changes"]
+    shown = memctl("why", "port 6543").out
+    for part in (PORT, change[:9], "entry e", f"One more thing. {PORT}", "2026-03-01", "user", chat.name):
+        assert part in shown
+
+
+def test_why_names_the_candidates_when_words_fit_several(memctl):
+    memctl("remember", PORT)
+    memctl("remember", NEW_PORT)
+    result = memctl("why", "staging")
+    assert result.code == 1 and PORT in result.err and NEW_PORT in result.err
+
+
+def test_show_gives_a_message_among_its_neighbours(memctl, workspace):
+    say(*(f"Step [bold]{n}[/bold] of the plan" for n in range(9)))
+    middle = records(workspace, "transcripts")[4]["id"]
+    shown = memctl("show", middle[:8], "--context", 1)
+    assert [n for n in range(9) if f"[bold]{n}[/bold]" in shown.out] == [3, 4, 5]
+    assert memctl("show", "m00000000").code == 1
+
+
+def test_undo_reverts_one_change_and_keeps_later_ones_and_hand_edits(memctl, workspace, model):
+    learn(model, PORT)
+    change = correct(model)
+    commit = git(workspace, "rev-parse", "HEAD")
+    memctl("remember", TEA)
+    append(workspace / MEMORY, "- Typed by hand\n")
+
+    assert memctl("undo", commit, "--json").json["undid"] == change
+    assert sorted(lines(workspace)) == [PORT, TEA, "Typed by hand"]
+    assert memctl("undo", change).code == 1
+    correct(model, at="2026-05-01T10:00:00+00:00")
+    assert NEW_PORT not in lines(workspace)
+
+
+def test_a_bare_undo_steps_back_and_an_undo_can_be_undone(memctl, workspace):
+    memctl("remember", PORT)
+    memctl("remember", TEA)
+    append(workspace / MEMORY, "- Typed by hand\n")
+    memctl("undo")
+    undo = memctl("undo", "--json").json["change"]
+    assert lines(workspace) == ["Typed by hand"]
+    assert memctl("undo").code == 1
+    memctl("undo", undo)
+    assert sorted(lines(workspace)) == [PORT, "Typed by hand"]
+
+
+def test_undoing_a_correction_that_was_itself_corrected_leaves_the_latest(memctl, workspace, model):
+    learn(model, PORT)
+    first = correct(model)
+    correct(model, NEW_PORT, "Staging listens on port 8000", at="2026-05-01T10:00:00+00:00")
+    assert memctl("undo", first).code == 0
+    assert lines(workspace) == ["Staging listens on port 8000"]
+
+
+def test_undo_reverts_pins_and_importance(memctl):
+    memctl("remember", PORT)
+    memctl("remember", PORT, "--pin", "--importance", 9)
+    memctl("undo")
+    fact = memctl("why", PORT, "--json").json["fact"]
+    assert (fact["status"], fact["pinned"], fact["importance"]) == ("live", False, 5)
+
+
+@pytest.fixture
+def secret_chat(memctl, workspace, model):
+    """The secret, in every place that it can get to."""
+    chat = write_chat(SECRET, TEA)
+    model.answer = honest
+    memctl("consolidate", chat)
+    memctl("dream")
+    learn(model, SECRET.lower(), at=LATER)
+    memctl("compact-history", "--keep", 1, "--no-llm")
+    append(workspace / USER, "\nThe key? Try the\nZebrawood   planter.\n\nOther prose.\n")
+    append(workspace / "memory/history.jsonl", json.dumps({"cursor": 9, "timestamp": "x", "content": SECRET}) + "\n")
+    append(workspace / "memory/history.jsonl", '{"cursor": 10, "content": "zebrawood planter, tor')
+    memctl("remember", PORT)
+    assert {name.split("/")[-2] for name in files_holding(workspace, "zebrawood") if "/" in name} >= {
+        *(".memctl", "memory", "archive", "ledger", "set-aside", "2026-03")
+    }
+    return chat
+
+
+def test_forget_reaches_every_file_and_nothing_else(memctl, workspace, secret_chat):
+    result = memctl("forget", "zebrawood planter", "--yes")
+
+    assert result.code == 0 and secret_chat.name in result.out and "--purge" in result.out
+    assert files_holding(workspace, "zebrawood") == []
+    assert lines(workspace) == [TEA, PORT] and "Other prose." in (workspace / USER).read_text()
+    assert any(record.keys() == {"id", "erased"} for record in records(workspace, "transcripts"))
+    secret_chat.touch()
+    assert [memctl(*args).code for args in (["consolidate", secret_chat], ["dream"], ["doctor"])] == [0, 0, 0]
+    assert files_holding(workspace, "zebrawood") == []
+    assert {hit["kind"] for hit in memctl("search", "tea cupboard", "--json").json} >= {"message", "fact"}
+    assert memctl("undo").code == 1
+
+
+def test_purge_clears_git_and_keeps_remotes_and_uncommitted_files(memctl, workspace, secret_chat):
+    git(workspace, "remote", "add", "origin", "../elsewhere")
+    (workspace / "notes.txt").write_text("committed")
+    git(workspace, "add", "notes.txt")
+    git(workspace, "commit", "-m", "note on the zebrawood planter")
+    git(workspace, "tag", "before")
+    (workspace / "notes.txt").write_text("uncommitted")
+    memctl("forget", "zebrawood planter", "--yes")
+    assert is_in_git(workspace, "zebrawood")
+
+    result = memctl("forget", "zebrawood planter", "--purge", "--yes")
+
+    assert result.code == 0 and "clones" in result.out
+    assert not is_in_git(workspace, "zebrawood") and is_in_git(workspace, TEA)
+    assert (git(workspace, "remote"), git(workspace, "status", "--porcelain")) == ("origin", "M notes.txt")
+    assert memctl("doctor").code == 0
+
+
+def test_forget_asks_first_and_a_dry_run_changes_nothing(memctl, workspace):
+    memctl("remember", SECRET)
+    before = commits(workspace)
+    unasked, dry = memctl("forget", "zebrawood"), memctl("forget", "zebrawood", "--dry-run")
+    assert (unasked.code, dry.code) == (2, 0) and SECRET in unasked.err and SECRET in dry.out
+    assert (commits(workspace), lines(workspace)) == (before, [SECRET])
+
+
+def test_forget_by_fact_conversation_and_project(memctl, workspace, model):
+    learn(model, PORT, project="shop")
+    learn(model, TEA, "The kettle is new")
+    learn(model, SECRET, "The gate is green")
+    memctl("forget", "--project", "shop", "--yes")
+    memctl("forget", "--conversation", memctl("why", TEA, "--json").json["messages"][0]["id"], "--yes")
+    memctl("forget", memctl("why", SECRET, "--json").json["fact"]["id"][:9], "--yes")
+    assert lines(workspace) == ["The gate is green"]
+    assert [files_holding(workspace, word) for word in ("6543", "kettle", "zebrawood")] == [[], [], []]
+
+
+def test_forgetting_a_correction_does_not_bring_back_what_it_corrected(memctl, workspace, model):
+    learn(model, PORT)
+    correct(model)
+    memctl("forget", "port 7000", "--yes")
+    memctl("remember", TEA)
+    assert (lines(workspace), files_holding(workspace, "port 7000")) == ([TEA], [])
+
+
+def test_a_short_word_is_forgotten_only_whole_and_can_be_remembered_again(memctl, workspace):
+    for text in ("Ann's bike is red", "Planning is on Monday"):
+        memctl("remember", text)
+    memctl("forget", "ann", "--yes")
+    assert lines(workspace) == ["Planning is on Monday"]
+    memctl("remember", "Ann's bike is red")
+    memctl("forget", "monday", "--yes")
+    assert lines(workspace) == ["Ann's bike is red"]
+
+
+def test_what_is_forgotten_while_the_model_thinks_does_not_come_back(memctl, workspace, model):
+    say(SECRET, TEA)
+
+    def answer(system, user):
+        if "# New facts" in user and "zebrawood" in user:
+            with Store.open() as store:
+                forget(store, "zebrawood")
+        return honest(system, user)
+
+    model.answer = answer
+    memctl("dream")
+    memctl("dream")
+    assert (lines(workspace), files_holding(workspace, "zebrawood")) == ([TEA], [])
+
+
+def test_compaction_keeps_originals_searchable_and_pending(memctl, workspace, model):
+    for month, animal in enumerate(["otter", "heron", "badger"], 1):
+        say(f"The {animal} was adopted by the zoo", at=f"2020-0{month}-01T10:00:00+00:00")
+    model.reply("- The otter was adopted by the zoo\n- Napoleon bought 7 yachts", "Nothing but inventions here")
+
+    result = memctl("compact-history", "--keep", 1, "--json")
+
+    first, second = result.json["digests"]
+    assert result.code == 3 and (first["period"], first["content"]) == ("2020-01", "- The otter was adopted by the zoo")
+    assert "heron" in second["content"]
+    assert [row["cursor"] for row in rows(workspace)] == [3]
+    assert "otter" in memctl("show", first["id"]).out and memctl("search", "heron", "--json").json
+    assert memctl("compact-history", "--keep", 1).out == ""
+    model.answer = honest
+    assert memctl("dream", "--json").json["dreamed"] == 3
+    assert (len(lines(workspace)), cursor(workspace)) == (3, 3)
+
+
+def test_any_writer_trims_the_view_but_not_another_programs_undreamed_rows(memctl, workspace):
+    configure(workspace, history_rows=2)
+    append(
+        workspace / "memory/history.jsonl", '{"cursor": 1, "timestamp": "2026-01-01 10:00", "content": "x", "k": 1}\n'
+    )
+    for n in range(4):
+        say(f"Parcel number {n} came")
+    assert [row["cursor"] for row in rows(workspace)] == [1, 4, 5] and rows(workspace)[0]["k"] == 1

@@ -1,0 +1,192 @@
+"""Several machines, one remote."""
+
+import random
+
+import pytest
+
+from conftest import git, run_memctl
+from scenes import (
+    MEMORY,
+    USER,
+    append,
+    commits,
+    delete_line,
+    files_holding,
+    honest,
+    is_in_git,
+    lines,
+    parrot,
+    records,
+    rows,
+    say,
+    update,
+    write_chat,
+)
+
+PORT, TEA, SECRET = "Staging listens on port 6543", "Tea is in the cupboard", "The key is under the zebrawood planter"
+
+
+def on(machine, *args):
+    result = run_memctl("-w", machine, *args)
+    assert result.code == 0, result.err
+    return result
+
+
+@pytest.fixture
+def remote(tmp_path):
+    git(tmp_path, "init", "--quiet", "--bare", "remote.git")
+    return tmp_path / "remote.git"
+
+
+@pytest.fixture
+def pair(workspace, remote, tmp_path):
+    on(workspace, "remember", PORT)
+    on(workspace, "sync", remote)
+    on(tmp_path / "laptop", "init", "--clone", remote)
+    return workspace, tmp_path / "laptop"
+
+
+def converge(*machines):
+    for machine in (*machines, *machines):
+        on(machine, "sync")
+    assert len({git(machine, "rev-parse", "HEAD") for machine in machines}) == 1
+    assert {git(machine, "status", "--porcelain") for machine in machines} == {""}
+
+
+def test_the_first_push_says_what_it_uploads_and_the_next_is_silent(workspace, remote):
+    say(PORT, TEA)
+    assert "full text of 2 messages" in on(workspace, "sync", remote, "--dry-run").out
+    assert git(remote, "for-each-ref") == ""
+    assert "full text of 2 messages" in on(workspace, "sync", remote).out
+    assert on(workspace, "sync").out == ""
+
+
+def test_offline_is_a_clear_message_and_changes_nothing(memctl, workspace, tmp_path):
+    before = commits(workspace)
+    result = memctl("sync", tmp_path / "gone.git")
+    assert result.code == 1 and "Cannot sync with" in result.err
+    assert (commits(workspace), git(workspace, "remote")) == (before, "")
+    assert memctl("-w", tmp_path / "new", "init", "--clone", tmp_path / "gone.git").code == 1
+    assert not (tmp_path / "new").exists()
+
+
+def test_two_machines_that_both_dreamed_converge(pair, model):
+    model.answer, both = honest, write_chat(TEA)
+    for machine, own in zip(pair, ("The otter is fed at dawn", "The heron is fed at dusk"), strict=True):
+        on(machine, "consolidate", both, write_chat(own))
+        on(machine, "dream")
+        append(machine / USER, f"\nProse from {machine.name}.\n")
+    converge(*pair)
+    assert sorted(lines(pair[0])) == [PORT, TEA, "The heron is fed at dusk", "The otter is fed at dawn"]
+    assert len(records(pair[0], "archive")) == len(rows(pair[0])) == 3
+    assert (pair[0] / USER).read_text().count("Prose from") == 2
+    assert on(pair[1], "status", "--json").json["pending"] == 0
+
+
+def test_two_corrections_of_one_fact_both_stay_until_a_dream(pair, model):
+    for machine, port, day in zip(pair, (7000, 8000), ("2099-02-01", "2099-01-01"), strict=True):
+        new = f"Staging listens on port {port}"
+        say(new, workspace=machine, at=f"{day}T10:00:00+00:00")
+        model.reply(parrot(f"[user] {new}"), {"edits": [update(PORT, new, new)]})
+        on(machine, "dream")
+    converge(*pair)
+    assert sorted(lines(pair[1])) == ["Staging listens on port 7000", "Staging listens on port 8000"]
+    on(pair[1], "dream")
+    assert lines(pair[1]) == ["Staging listens on port 7000"]
+
+
+def test_a_line_deleted_here_is_not_brought_back_by_a_dream_there(pair, model):
+    model.answer, chat = honest, write_chat(TEA)
+    for machine in pair:
+        on(machine, "consolidate", chat)
+    on(pair[0], "dream")
+    delete_line(pair[0], TEA)
+    for n in range(3):
+        on(pair[1], "remember", f"Parcel number {n} came")
+    on(pair[1], "dream")
+    converge(*pair)
+    assert TEA not in lines(pair[1])
+
+
+def test_an_edit_pushed_by_plain_git_is_a_hand_edit(pair, remote, tmp_path):
+    git(tmp_path, "clone", "--quiet", "--branch", "main", remote, "plain")
+    (tmp_path / "plain" / MEMORY).write_text(f"# Memory\n\n- {TEA}\n")
+    git(tmp_path / "plain", "commit", "-am", "edit")
+    git(tmp_path / "plain", "push", "--quiet")
+    converge(*pair)
+    assert lines(pair[1]) == [TEA]
+
+
+@pytest.mark.parametrize("purge", [[], ["--purge"]])
+@pytest.mark.parametrize("order", [1, -1])
+def test_forgetting_wins_over_a_stale_clone(pair, remote, model, purge, order):
+    first, second = pair
+    say(SECRET, TEA)
+    append(first / USER, "\nSee the zebrawood planter.\n")
+    converge(*pair)
+    model.answer = honest
+    on(second, "dream")
+    on(second, "remember", "Written on the stale clone")
+    on(first, "forget", "zebrawood", "--yes", *purge)
+
+    converge(*pair[::order])
+
+    assert sorted(lines(first)) == [PORT, TEA, "Written on the stale clone"]
+    assert [files_holding(machine, "zebrawood") for machine in pair] == [[], []]
+    git(remote, "gc", "--quiet", "--prune=now")
+    assert [is_in_git(place, "zebrawood") for place in (*pair, remote)] == [not purge] * 3
+
+
+def test_a_remote_cannot_plant_links_or_local_files_or_a_newer_format(pair, remote, tmp_path):
+    plain = tmp_path / "plain"
+    git(tmp_path, "clone", "--quiet", "--branch", "main", remote, "plain")
+    (plain / ".memctl").mkdir()
+    (plain / ".memctl/journal.json").write_text("{}")
+    (plain / USER).unlink()
+    (plain / USER).symlink_to(tmp_path / "outside.md")
+    git(plain, "add", "-A")
+    git(plain, "commit", "-m", "plant")
+    git(plain, "push", "--quiet")
+    assert "left out" in on(pair[0], "sync").err
+    assert not (pair[0] / USER).is_symlink() and not (pair[0] / ".memctl/journal.json").exists()
+
+    git(plain, "pull", "--quiet")
+    (plain / "memctl.toml").write_text("format = 2\n")
+    git(plain, "commit", "-am", "upgrade")
+    git(plain, "push", "--quiet")
+    result = run_memctl("-w", pair[0], "sync")
+    assert result.code == 1 and "format 2" in result.err
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_three_clones_doing_random_work_end_with_the_same_memory(pair, remote, tmp_path, model, seed):
+    on(tmp_path / "third", "init", "--clone", remote)
+    machines, dice, model.answer = [*pair, tmp_path / "third"], random.Random(seed), honest
+    chats = [write_chat(f"Crate {n} holds {n * 3} bolts", at=f"2026-03-{n:02}T10:00:00+00:00") for n in range(2, 12)]
+    imported, written, deleted = set(), set(), set()
+    for step in range(45):
+        machine, action = (
+            dice.choice(machines),
+            dice.choice(["import", "import", "dream", "sync", "sync", "hand", "cut"]),
+        )
+        if action == "import":
+            imported.add(chat := dice.choice(chats))
+            on(machine, "consolidate", chat, *dice.choice([[], ["--no-llm"]]))
+        elif action == "hand":
+            written.add(f"Note {step} by hand")
+            append(machine / MEMORY, f"- Note {step} by hand\n")
+        elif action == "cut" and lines(machine):
+            deleted.add(line := dice.choice(lines(machine)))
+            delete_line(machine, line)
+        elif action != "cut":
+            on(machine, action)
+    converge(*machines)
+
+    for machine in machines:
+        held, cursors = lines(machine), [row["cursor"] for row in rows(machine)]
+        assert held == lines(machines[0]) and len(held) == len(set(held))
+        assert written - deleted <= set(held) and not deleted & set(held)
+        entries = [entry["id"] for entry in records(machine, "archive")]
+        assert len(entries) == len(set(entries)) == len(imported) == len(records(machine, "transcripts"))
+        assert sorted(row["id"] for row in rows(machine)) == sorted(entries) and cursors == sorted(set(cursors))
+        on(machine, "doctor", "--no-llm")
