@@ -89,10 +89,10 @@ def worth(sentence: str) -> float:
     return max(0.2, score * 0.6 if sentence[-1] in "?:？" else score)
 
 
-def as_prose(sentence: str) -> str:
+def as_prose(sentence: str, limit: int = _LONGEST_SENTENCE) -> str:
     """The sentence without list marks or an opening greeting; empty if it is code, a heading or a table."""
-    sentence = _MARKUP.sub("", one_line(sentence[: 2 * _LONGEST_SENTENCE]))
-    return "" if _CODE.search(sentence) else shorten(_GREETING.sub("", sentence), _LONGEST_SENTENCE)
+    sentence = _MARKUP.sub("", one_line(sentence[: 2 * limit]))
+    return "" if _CODE.search(sentence) else shorten(_GREETING.sub("", sentence), limit)
 
 
 def _speaker(message: Message) -> str:

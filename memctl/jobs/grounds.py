@@ -11,10 +11,10 @@ _CONTEXT_MESSAGES = 6
 # In a long message almost any word occurs somewhere, so only this many characters each side of a quote count.
 _REACH = 400
 _ASSENT = re.compile(
-    r"\W*(?:(?:yes|yeah|yep|yup|sure|ok|okay|right|correct|exactly|agreed|perfect|great|good|fine|ja|sí|sim"
-    r"|oui|да)(?: please)?\s*(?:[,.!]|$)|(?:please )?do (?:it|that|so)\b|go ahead|sounds (?:good|great|right)|that works"
-    r"|that['’]s (?:right|correct)|(?:let['’]s |i['’]ll )?(?:go with|do|use|take) (?:that|it|the (?:first|second|last))\b"
-    r"|好|是的|对|可以|はい|네)",
+    r"\W*(?:(?:yes|yeah|yep|yup|sure|ok|okay|right|correct|exactly|agreed|perfect|great|good|fine|ja|sí|sim|oui|да)"
+    r"(?: please)?\s*(?:[,.!]|$)|(?:please )?do (?:it|that|so)\b|go ahead|sounds (?:good|great|right)|that works"
+    r"|(?:let['’]s |i['’]ll )?(?:go with|do|use|take) (?:that|it|the (?:first|second|last))\b"
+    r"|that['’]s (?:right|correct)|好|是的|对|可以|はい|네)",
     re.I,
 )
 _DISSENT = re.compile(r"\W*(?:(?:no|nope|nah|never|don['’]t|nein|non|não|нет)\s*(?:[,.!]|thanks|$)|不|いいえ)", re.I)

@@ -1,0 +1,62 @@
+"""Bulky tool results, cut down in place to their ends, their errors and the names that they mention."""
+
+from memctl.formats.fields import Json, string
+from memctl.jobs.compress.mentions import errors_in, kind_of, names_in
+from memctl.jobs.compress.reading import Count, Item, Result, content_key, message_tokens
+from memctl.records.ids import SHOWN_LENGTH, short
+from memctl.text import shorten
+
+BULKY_TOKENS = 250
+_MARK = "[Shortened"
+_END_CHARACTERS = 120
+_NAMES_CHARACTERS = 300
+# A digit between letters is a token of its own, so no real id costs more than this one.
+DEAREST_ID = ("m1" * SHOWN_LENGTH)[:SHOWN_LENGTH]
+
+
+class Shrinker:
+    def __init__(self, count: Count) -> None:
+        self._count = count
+        self._excerpts: dict[int, dict[int, str]] = {}
+        self._savings: dict[int, int] = {}
+
+    def saving(self, item: Item) -> int:
+        """The tokens that shrinking spares; 0 when the message should be left as it is."""
+        if item.tokens < BULKY_TOKENS or not item.results:
+            return 0
+        if item.position not in self._savings:
+            self._excerpts[item.position] = {
+                number: _excerpt(result) for number, result in enumerate(item.results) if self._is_bulky(result, item)
+            }
+            shrunk = self.shrunk(item, [DEAREST_ID])
+            self._savings[item.position] = max(0, item.tokens - message_tokens(shrunk, self._count))
+        return self._savings[item.position]
+
+    def shrunk(self, item: Item, ids: list[str]) -> Json:
+        """A copy of the message. `ids` are those under which its parts were saved, the results first."""
+        stubs = {}
+        for number, excerpt in self._excerpts[item.position].items():
+            holder = item.results[number].holder
+            saved = sum(bool(result.text.strip()) for result in item.results[:number])
+            where = f"; whole: memctl show {short(ids[min(saved, len(ids) - 1)])}" if ids else ""
+            stubs[id(holder)] = holder | {content_key(holder): f"{_MARK}{where}]\n{excerpt}".rstrip()}
+        if id(item.message) in stubs:
+            return stubs[id(item.message)]
+        return item.message | {"content": [stubs.get(id(block), block) for block in item.message["content"]]}
+
+    def _is_bulky(self, result: Result, item: Item) -> bool:
+        # The result of a tool that the provider ran has a fixed structure, and may be signed.
+        is_ours = item.role != "assistant" and string(result.holder.get("type")) != "computer_call_output"
+        if not is_ours or result.text.startswith(_MARK):
+            return False
+        return len(item.results) == 1 or message_tokens(result.holder, self._count) >= BULKY_TOKENS
+
+
+def _excerpt(result: Result) -> str:
+    text = result.text.strip()
+    if len(text) <= 3 * _END_CHARACTERS:
+        return text
+    shown = "\n".join([text[:_END_CHARACTERS] + "…", *errors_in(text), "…" + text[-_END_CHARACTERS:]])
+    names = sorted((name for name in names_in(text) if name not in shown), key=lambda name: kind_of(name) != "file")
+    listed = shorten(" ".join([*names[:60], ""]) + "…", _NAMES_CHARACTERS).rpartition(" ")[0]
+    return f"{shown}\nAlso mentions: {listed}" if listed else shown
