@@ -20,7 +20,10 @@ _PRIVATE_KEY = re.compile(
     r"|Private-Lines: \d+(?:\s++[\w+/=]{16,}+)++",
     re.A,
 )
-_URL_PASSWORD = re.compile(r"(://[^\s:/?#\[\]]{0,100}:)([^\s/]{1,200})(?=@[\w\[])")
+# After the colon may come a port and a path instead. A token may stand alone, in the user's place.
+_URL_PASSWORD = re.compile(
+    r"(://(?:[^\s:/?#\[\]]{0,100}:|(?=\w{30,200}@)))([^\s/]{1,200}|(?![\d${%:<])[^\s@\"':]{1,100})(?=@[\w\[])"
+)
 
 # From detect-secrets. Its other detectors match plain words, or only the start of a secret.
 _DETECTORS = [
@@ -38,7 +41,7 @@ _DETECTORS = [
 ]
 _MORE_SHAPES = (
     r"sk-(?:ant|proj|svcacct|admin|or|lf)-[\w-]{16}",
-    r"sk-(?:[a-z]{1,10}-)?\w{20}",
+    r"sk-(?:[a-z]{1,10}-)?\w{20}|sk-(?=[\w-]{0,40}\d)[a-z]{2,10}-[A-Za-z0-9]{12}",
     r"[sr]k_(?:live|test)_\w{16}",
     r"gh[pousr]_\w{20}|github_pat_\w{20}",
     r"(?:hf|gsk|npm|r8|whsec|sbp|dop_v1|lin_api|ntn|shpat|shpss|lsv2_pt|lsv2_sk)_[A-Za-z0-9]{24}",
@@ -54,32 +57,40 @@ _WEBHOOK = re.compile(
 _AS_RUNS = bytes(ord("a" if chr(code) in string.ascii_letters + string.digits + "_-.:" else " ") for code in range(256))
 _RUN = re.compile(b"a" * 20 + b"a*")
 
-_NAME_HINTS = ("key", "token", "secret", "pass", "pwd", "credential", "auth", "bearer", "sig=", "curl ")
+_NAME_HINTS = ("key", "token", "secret", "pass", "pwd", "credential", "auth", "bearer", "sig=")
 _QUOTED = r"""\\?"(?P<double>[^"\n]{1,500}?)\\?"|'(?P<single>[^'\n]{1,500})'|`(?P<ticked>[^`\n]{1,500})`"""
 _NAMED = re.compile(
     r"(?=[kpstcab])(?P<word>key|pass(?:word|wd|phrase|code)?|pwd|secret|token|credentials?|auth|sig(?==)|bearer(?= ))"
-    r"(?P<suffix>(?:_[a-z0-9]{1,12}){0,2})"
+    # All the rest looks ahead, so that AUTH_TOKEN is tried as both of its words.
+    r"(?=(?P<suffix>(?:_[a-z0-9]{1,12}){0,2})"
     r"(?P<link>(?:\\?[\"']|\*\*)?\]?[ \t]{0,20}(?::=|=>|=(?!=)|:(?!:))(?:\*\*)?[ \t]{0,20}"
-    r"|(?: (?:for|to|of|on)(?: [\w.@'-]{1,30}){1,3}?)? (?:is|was)(?: now)?:? | )"
-    rf"(?=(?P<value>{_QUOTED}|[^\s\"'`]{{1,500}}))",
+    r"|(?: (?:for|to|of|on)(?: [\w.@'-]{1,30}){1,3}?)? (?:is|was)(?: now)?:? | to | )"
+    rf"(?P<value>{_QUOTED}|[^\s\"'`]{{1,500}}))",
     re.I,
 )
-_HEADER = re.compile(
+_LOGIN = re.compile(
     r"((?i:authorization)[\"']?[:=] ?[\"']?(?i:basic|bearer|token|bot) +)([\w.~+/=-]{8,})"
-    r"|(\bcurl [^\n]{0,200}?(?:-u|--user) [\"']?[^\s:]{1,100}:)([^\s\"'$\[][^\s\"']*)"
+    r"|(\bcurl [^\n]{0,200}?(?:-u|--user) [\"']?[^\s:]{1,100}:"
+    r"|\bmysql\w{0,5} (?:[^\n]{0,200}? )?-p[\"']?)([^\s\"'$\[][^\s\"']*)"
 )
-_KIND_OF_KEY = re.compile(
-    r"(?:api|access|secret|private|account|licen[cs]e|encryption|signing|master|auth|app|subscription)[ _.-]?\Z", re.I
+_QUALIFIER = re.compile(
+    r"(?:api|access|secret|private|account|licen[cs]e|encryption|signing|master|auth|app|subscription"
+    r"|client|refresh|bot|jwt)[ _.-]?\Z",
+    re.I,
 )
+_SAME_SECRET = re.compile(r"(?:_(?:prod|production|dev|test|staging|live|local|old|new|key|base|value|\d+))*", re.I)
+_WHOSE = re.compile(r"\b(?:(?:my|our) (?:\S+ )?|the \S+ )\Z", re.I)
 _PLAIN_KEY = re.compile(r"(?:PRIMARY|FOREIGN|SORT|PARTITION|CACHE|PUBLIC|STORAGE)_\Z")
 _PLACEHOLDER = re.compile(
-    r"\$[{(]|\$[A-Za-z_]+\Z|\$[A-Z_0-9]+\Z|[<{\[]|%\(|~?\.{0,2}/[a-z.]+/|[*.…x]+\Z|(?i:your)[_ -]"
+    r"\$[{(]|\$[A-Za-z_]+\Z|\$[A-Z_0-9]+\Z|[<\[{](?:[A-Za-z_ -]*\Z|.*[>\]}])|\{\{|%\(|%s\Z|~?\.{0,2}/[a-z.]+/"
+    r"|[*.…x]+\Z|(?i:your)[_ -]"
 )
-_CODE = re.compile(r"[A-Za-z_][\w.]*[(\[<]|[A-Za-z_]+\d?(?:\??\.[A-Za-z_]+\d?)+!?\Z|[a-z]+://")
-_NUMBER_OR_CONSTANT = re.compile(r"[\d_.,:-]{1,15}|[A-Z_]+")
+_CODE = re.compile(r"[A-Za-z_][\w.]*[(\[<]|[A-Za-z_]+\d?(?:\??\.[A-Za-z_]+\d?)+!?\Z|[{\[(]")
+_LOOKUP = re.compile(r"(?:os|process|self|config|settings|env)\.")
+_NOT_RANDOM = re.compile(r"[\d_.,:-]{1,15}|[A-Z_]+|\d{4}-\d\d-\d\d.*|[a-z]+://.*")
 _NOT_A_PASSWORD = re.compile(
     r"true|false|none|null|nil|yes|no|str|string|password|wrong|incorrect|invalid|correct|right|empty|blank|weak|strong"
-    r"|long|short|safe|secure|secret|private|fine|good|bad|gone|lost|old|new|different|optional|\w+(?:ed|ing)",
+    r"|long|short|safe|secure|secret|private|fine|good|bad|gone|lost|old|new|different|optional|reset|set|default|\w+(?:ed|ing)",
     re.I,
 )
 
@@ -101,12 +112,9 @@ def _redact_once(text: str) -> str:
     if "://" in text:
         text = _WEBHOOK.sub(rf"\1{MARK}", _URL_PASSWORD.sub(_hide_url_password, text))
     text = _hide(text, _shaped_secrets(text))
-    for hint in _NAME_HINTS:
-        if hint in lower:
-            if "authorization" in lower or "curl " in lower:
-                text = _HEADER.sub(lambda found: (found[1] or found[3]) + MARK, text)
-            return _hide(text, _named_secrets(text))
-    return text
+    if "authorization" in lower or "curl " in lower or "mysql" in lower:
+        text = _LOGIN.sub(lambda found: (found[1] or found[3]) + MARK, text)
+    return _hide(text, _named_secrets(text)) if any(map(lower.__contains__, _NAME_HINTS)) else text
 
 
 def _drop_private(text: str) -> str:
@@ -180,44 +188,59 @@ def _value_span(found: re.Match[str], before: str) -> tuple[int, int]:
 
 def _is_variable(found: re.Match[str], before: str) -> bool:
     """Whether it is written as in a .env file, where any value counts."""
-    return found["word"].isupper() and found["link"] == "=" and not found["suffix"] and not _PLAIN_KEY.search(before)
+    is_named_so = found["word"].isupper() and _SAME_SECRET.fullmatch(found["suffix"])
+    return bool(is_named_so) and found["link"] == "=" and not _PLAIN_KEY.search(before)
 
 
 def _is_secret(value: str, found: re.Match[str], before: str) -> bool:
     word, link = found["word"].lower(), found["link"]
-    quoted = found["value"][0] in "\"'`\\"
-    if not value or MARK[:-1] in value or _PLACEHOLDER.match(value) or (not quoted and _CODE.match(value)):
-        return False
+    quoted, qualified = found["value"][0] in "\"'`\\", bool(_QUALIFIER.search(before))
     ends_a_word = before[-1:].isalpha() and word in ("key", "pass", "auth", "sig") and not found["word"].istitle()
-    if ends_a_word and not _KIND_OF_KEY.search(before):
+    if not value or MARK[:-1] in value or _PLACEHOLDER.match(value) or (ends_a_word and not qualified):
         return False
     if _is_variable(found, before):
-        return value.lower() not in ("true", "false", "none", "null", "0", "1")
-    if word == "key" and not _KIND_OF_KEY.search(before) and not found["word"].isupper():
+        return value.lower() not in ("true", "false", "none", "null", "0", "1") and not _LOOKUP.match(value)
+    if not quoted and _CODE.match(value):
         return False
-    if link == " " and not before.endswith("--") and word not in ("bearer", "key"):
-        return word == "password" and _looks_random(value, 8)
-    is_password = word.startswith(("passw", "passp", "passc", "pwd")) or (word == "pass" and before.endswith("_"))
-    if is_password and not found["suffix"]:
+    if not _SAME_SECRET.fullmatch(found["suffix"]):
+        return word != "key" and value.isalnum() and _looks_random(value, 24)
+    if word.startswith(("passw", "passp", "passc", "pwd")) or (word == "pass" and before.endswith("_")):
         return _is_password(value, found, before, quoted)
-    return _looks_random(value, 8 if word == "secret" or before.endswith(("_", "-")) else 16)
+    if qualified and ("=" in link or ":" in link) and (quoted or value.isalpha()) and _is_opaque(value, word):
+        return True
+    is_named_so = {
+        "key": qualified or found["word"].isupper() or before.endswith(("?", "&")),
+        "auth": quoted or link == "=",
+        "pass": quoted or link == "=",
+    }.get(word, link != " " or word == "bearer" or qualified or before.endswith("--"))
+    return is_named_so and _looks_random(value, 8 if word == "secret" or before.endswith(("_", "-")) else 16)
 
 
 def _is_password(value: str, found: re.Match[str], before: str, quoted: bool) -> bool:
+    link = found["link"]
     if len(value) < 4 or _NOT_A_PASSWORD.fullmatch(value):
         return False
+    if link in (" ", " to ") and not before.endswith("--"):
+        return bool(re.search(r"\A\D+\d", value)) and _looks_random(value, 7)
     if quoted or re.search(r"\d|[!@#$%^&*+].", value):
         return True
     # A plain word counts only where nothing follows it: "password: swordfish", "my password is swordfish."
     after = found.string[(end := found.start("value") + len(value)) : end + 2]
-    if "=" in found["link"]:
-        return found["link"] == "=" and after[:1] not in (",", ")") and "pass" not in value.lower()
-    if ":" in found["link"]:
+    if "=" in link:
+        is_setting = link == "=" or found["word"].isupper()
+        return is_setting and after[:1] not in (",", ")") and "pass" not in value.lower()
+    if ":" in link:
         return after[:1] in ("", "\n")
-    return bool(re.search(r"(?i)\b(?:my|our) (?:\S+ )?\Z", before)) and after.strip() in ("", ".", ",")
+    return bool(_WHOSE.search(before)) and after.strip() in ("", ".", ",")
+
+
+def _is_opaque(value: str, word: str) -> bool:
+    """Long enough for a secret, and not a sentence or the name of a variable that holds one."""
+    is_a_name = value.lower().endswith(word) or _NOT_A_PASSWORD.fullmatch(value) or _NOT_RANDOM.fullmatch(value)
+    return len(value) >= 8 and " " not in value and not is_a_name
 
 
 def _looks_random(value: str, shortest: int) -> bool:
-    if len(value) < shortest or " " in value or not value.isascii() or _NUMBER_OR_CONSTANT.fullmatch(value):
+    if len(value) < shortest or " " in value or not value.isascii() or _NOT_RANDOM.fullmatch(value):
         return False
     return any(map(str.isdigit, value)) or (len(value) >= 24 and not value.islower())
