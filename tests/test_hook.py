@@ -9,6 +9,7 @@ import uuid
 import pytest
 
 from memctl.integrations import hook, storing
+from memctl.integrations.connect import connected_agents
 from memctl.workspace.layout import Workspace
 from memctl.workspace.runs import Nightly, save_nightly
 
@@ -124,12 +125,14 @@ def test_the_notes_on_a_chat_hold_no_text(memctl, fire, workspace):
     assert "staging" not in notes.read_text()
 
 
-def test_the_briefing_says_when_the_nightly_run_or_storing_fails(fire, workspace, tmp_path):
+def test_the_briefing_says_when_the_nightly_run_or_storing_fails(memctl, fire, workspace, tmp_path):
     save_nightly(Workspace.open(workspace), Nightly(attempted=1.7e9, failed_step="dream"))
     transcript = say(tmp_path / "chat.jsonl", "one", FACT)
     (workspace / ".git" / "MERGE_HEAD").touch()
     fire("Stop", transcript_path=transcript)
     (workspace / ".git" / "MERGE_HEAD").unlink()
+    memctl("connect", "claude")
+    assert "could not be stored" in connected_agents(workspace)["claude"]
 
     context = fire("SessionStart", session="two")
 

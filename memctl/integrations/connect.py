@@ -10,6 +10,8 @@ from memctl.errors import MemctlError
 from memctl.integrations.agent_settings import SettingsFile
 from memctl.integrations.agents import AGENTS, Agent, agent_named
 from memctl.integrations.program import memctl_command, missing_part, workspace_in
+from memctl.integrations.storing import storing_problem
+from memctl.workspace.layout import Workspace
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +49,9 @@ def connected_agents(root: Path) -> dict[str, str | None]:
             continue
         if any(hooks.values()):
             problem = _problem(hooks, root)
-            found[name] = problem and f"{problem} Mend it: memctl connect {name}"
+            found[name] = (
+                f"{problem} Mend it: memctl connect {name}" if problem else storing_problem(Workspace.open(root))
+            )
     return found
 
 

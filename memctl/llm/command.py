@@ -6,10 +6,13 @@ import shlex
 import shutil
 import signal
 import subprocess
+import threading
 import time
+import weakref
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
+from tempfile import TemporaryFile, mkdtemp
 from typing import IO
 
 from memctl.errors import MemctlError
@@ -30,17 +33,25 @@ class Command:
         self._words = split_command(config.model_command)
         self._preset = preset_for(self._words)
         self._timeout = config.model_timeout or UserConfig.model_timeout
+        self._preparing = threading.Lock()
         # The arguments stay out of the name, which is logged: one of them could be a key.
         self.name = Path(self._words[0]).name
         agent = PRESETS.get(Path(self.name).stem)
         self.listing = Listing(config.context_window or (agent.window if agent else UNKNOWN_WINDOW))
 
     def complete(self, request: Request) -> Reply:
-        with TemporaryDirectory(prefix="memctl-call-", ignore_cleanup_errors=True) as scratch:
-            folder = Path(scratch, "empty")
-            folder.mkdir()
-            arguments = self._preset.arguments_in(Path(scratch)) if self._preset else self._words[1:]
-            return Reply(self._run([find_program(self._words[0]), *arguments], folder, _prompt(request)))
+        with self._preparing:
+            folder, arguments = self._scratch
+        return Reply(self._run([find_program(self._words[0]), *arguments], folder, _prompt(request)))
+
+    @cached_property
+    def _scratch(self) -> tuple[Path, list[str]]:
+        """An empty folder to run in, and the arguments. One serves a run, as Gemini lists each that it sees."""
+        scratch = Path(mkdtemp(prefix="memctl-call-"))
+        weakref.finalize(self, shutil.rmtree, scratch, ignore_errors=True)
+        folder = scratch / "memctl"
+        folder.mkdir()
+        return folder, self._preset.arguments_in(scratch) if self._preset else self._words[1:]
 
     def _run(self, command: list[str], folder: Path, prompt: str) -> str:
         environment = {**os.environ, **missing_keys(), "MEMCTL_INTERNAL": "1", "PWD": str(folder)}

@@ -47,7 +47,7 @@ def nightly_problem(workspace: Workspace, now: datetime) -> str | None:
     if record.failed_step:
         return (
             f"The nightly run failed at {record.failed_step} on {_day(record.attempted)}, and {last}."
-            " See why: memctl schedule --run"
+            " See why with `memctl schedule --run`; if that works, cron lacks a key or a setting that your shell has."
         )
     if record.running and now.timestamp() - record.attempted > _LONGEST_RUN_SECONDS:
         return f"The nightly run of {_day(record.attempted)} never finished, and it {last}. Try: memctl schedule --run"
