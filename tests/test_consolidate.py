@@ -2,13 +2,19 @@ import json
 import os
 import time
 import zipfile
+from itertools import product
+from pathlib import Path
 
 import chats
 import pytest
 from chats import ANSWERED, ASKED, AT, SAMPLES, claude, jsonl, said, stored, texts, write
 from conftest import git
+from fake_model import status
 
+from memctl.errors import MemctlError
 from memctl.jobs.consolidate import batches
+from memctl.jobs.consolidate.importing import import_chats
+from memctl.jobs.store import Store
 from memctl.workspace.settings import load_user_config, save_user_config
 
 
@@ -87,6 +93,16 @@ def test_two_chats_that_open_alike_and_then_differ_are_two(consolidate, workspac
     assert conversations(workspace) == talks
 
 
+def test_what_was_forgotten_is_not_imported_again(consolidate, memctl, workspace):
+    talks = jsonl(said("hi", "clay"), said("hi", "glaze"))
+    consolidate("-", stdin=talks)
+    [clay] = [message["id"] for message in stored(workspace) if message["text"] == "clay"]
+    assert memctl("forget", clay, "--yes").code == 0
+
+    assert consolidate("-", stdin=talks)["messages"] == 0
+    assert sorted(texts(workspace)) == ["glaze", "hi", "hi"]
+
+
 def test_a_forked_or_re_exported_session_adds_only_its_own_messages(consolidate, workspace):
     parent = [chats.codex_header("old"), chats.codex("user", "ok"), chats.codex("assistant", "a")]
     write("logs/1.jsonl", parent)
@@ -134,6 +150,14 @@ def test_a_secret_reaches_no_file_and_no_commit(consolidate, workspace):
     assert texts(workspace) == ["Use [REDACTED]"]
     assert "a1a1a1" not in git(workspace, "log", "-p")
     assert [file for file in workspace.rglob("*") if file.is_file() and b"a1a1a1" in file.read_bytes()] == []
+
+
+def test_a_model_sees_no_secret_and_its_failure_loses_no_message(consolidate, workspace, model):
+    model.fail(status(500))
+    consolidate(write("chat.jsonl", said("Our kiln's password is hunter2, remember that.", ANSWERED)), code=3)
+
+    assert "password is [REDACTED]" in str(model.requests) and "hunter2" not in str(model.requests)
+    assert len(texts(workspace)) == 2
 
 
 def test_a_megabyte_of_one_character_is_stored_whole(consolidate, workspace):
@@ -235,6 +259,20 @@ def test_an_export_is_read_from_its_zip(consolidate, workspace):
         archive.writestr("user.json", json.dumps(said("ana@example.com")))
     assert consolidate("export.zip")["formats"] == {"chatgpt": 1}
     assert [message["text"] for message in stored(workspace) if message["role"] != "tool"] == [ASKED, ANSWERED]
+
+
+def test_a_zip_with_any_one_byte_damaged_gives_messages_or_a_clear_error(workspace):
+    with zipfile.ZipFile("export.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("é/conversations.json", json.dumps(said("hi")))
+    whole, outcomes = Path("export.zip").read_bytes(), set()
+    with Store.open(workspace, dry_run=True) as store:
+        for place, byte in product(range(len(whole)), (b"\x0e", b"\xff")):
+            Path("export.zip").write_bytes(whole[:place] + byte + whole[place + 1 :])
+            try:
+                outcomes.add(import_chats(store, ["export.zip"])["messages"])
+            except MemctlError as error:
+                outcomes.add("export.zip" in str(error) and "refused")
+    assert outcomes == {1, "refused"}
 
 
 def test_a_zip_that_would_unpack_past_the_limit_is_refused(memctl):

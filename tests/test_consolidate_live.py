@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from chats import CALL, RESULT, said, stored, texts
 
@@ -48,3 +50,32 @@ def test_another_conversation_that_ends_alike_is_its_own(store, workspace):
     store_messages(store, said("clay", "Done."))
     store_messages(store, said("glaze", "Done.", "kiln"))
     assert sorted(texts(workspace)) == ["Done.", "Done.", "clay", "glaze", "kiln"]
+
+
+def test_a_last_message_that_was_said_before_is_not_taken_for_the_earlier_one(store, workspace):
+    first = said("clay", "Done.", "glaze", "Done.", "kiln", "Done.")
+    store_messages(store, first)
+    store_messages(store, [*first[2:], *said("shelf", "Done.")])
+    assert texts(workspace) == ["clay", "Done.", "glaze", "Done.", "kiln", "Done.", "shelf", "Done."]
+
+
+def test_what_compress_gives_back_is_not_stored_again(memctl, workspace):
+    messages, outputs = [SYSTEM], []
+    for round in range(4):
+        for step in (f"{round}a", f"{round}b"):
+            outputs.append(" ".join(f"row {step} {number}" for number in range(300)))
+            call, result = {**CALL, "id": step}, {**RESULT, "tool_use_id": step, "content": outputs[-1]}
+            messages += said(f"Read {step}.", [call], [result], f"Read it: {step}.")
+        messages = memctl("compress", "--budget", 3000, "--no-llm", stdin=json.dumps(messages)).json
+
+    assert [text for text in texts(workspace) if "row" in text] == outputs
+    assert len(texts(workspace)) == 1 + 8 * 4
+
+
+def test_a_forgotten_message_does_not_come_back_with_the_next_call(store, workspace, memctl):
+    first = said("clay", "Sure?", "Ana is in hospital", "I see.")
+    ids = store_messages(store, first)
+    assert memctl("forget", ids[2][0], "--yes").code == 0
+    with Store.open(workspace) as reopened:
+        store_messages(reopened, [SUMMARY, *first[2:], *said("kiln")])
+    assert texts(workspace) == ["clay", "Sure?", "I see.", "kiln"]

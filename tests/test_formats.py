@@ -210,6 +210,12 @@ def test_a_label_in_a_code_block_starts_no_turn():
     ]
 
 
+def test_a_replys_list_or_heading_does_not_become_the_users_words():
+    reply = "Two roles:\n- User: always trusted\n### User\n### Tool"
+    assert speech(f"User: Why?\nAssistant: {reply}") == [("user", "Why?"), ("assistant", reply)]
+    assert read("# Claude\n\nA note about it.")[0].format == "notes"
+
+
 def test_prose_above_the_first_label_is_kept_but_not_as_the_users():
     assert speech(f"Ana: We moved.\nUser: {ASKED}\nAI: {ANSWERED}") == [("system", "Ana: We moved."), *TALK]
 

@@ -5,6 +5,7 @@ import typer
 
 from memctl.cli import output
 from memctl.cli.options import DryRun, Json, ModelName, NoLlm, choose_model, open_store
+from memctl.cli.wording import spending
 from memctl.errors import UsageError
 from memctl.jobs import consolidate as job
 from memctl.jobs.consolidate.reports import ConsolidateReport, DiscoveryReport, Found
@@ -70,12 +71,13 @@ def _describe(report: ConsolidateReport, has_paths: bool) -> str:
         "with no message": report["skipped_records"] and plural(report["skipped_records"], "record"),
     }
     passed = ", ".join(f"{count} {reason}" for reason, count in details.items() if count)
-    lines = [_stored(report), _written(report), passed and f"Passed over: {passed}."]
-    if report["messages"] or report["entries"]:
-        return "\n".join(filter(None, lines))
+    done = [line for line in (_stored(report), _written(report)) if line]
+    passed = passed and f"Passed over: {passed}."
+    if done:
+        return "\n".join(filter(None, [*done, passed, "Next: memctl dream" if report["entries"] else ""]))
     if not (has_paths or passed or report["files"]):
         return output.idle("Nothing to read. Give a path, or find your agents' logs: memctl consolidate --discover")
-    nothing = f"Nothing new. {lines[2]}".strip()
+    nothing = f"Nothing new. {passed}".strip()
     return nothing if report["dry_run"] else output.idle(nothing)
 
 
@@ -89,10 +91,13 @@ def _stored(report: ConsolidateReport) -> str:
 
 def _written(report: ConsolidateReport) -> str:
     facts = f", with {plural(report['facts'], 'fact')}" if report["facts"] else ""
-    refused = f" Refused {plural(report['refused'], 'fact')} for lack of evidence." if report["refused"] else ""
-    return (
-        f"Wrote {plural(report['entries'], 'entry')}{facts}.{refused} Next: memctl dream" if report["entries"] else ""
-    )
+    spent = report["spent"]
+    sentences = [
+        report["entries"] and f"Wrote {plural(report['entries'], 'entry')}{facts}.",
+        report["refused"] and f"Refused {plural(report['refused'], 'fact')} for lack of evidence.",
+        spent and spent["calls"] and f"Spent {spending(spent)}.",
+    ]
+    return " ".join(sentence for sentence in sentences if isinstance(sentence, str))
 
 
 def _offer(found: list[Found], *, yes: bool, dry_run: bool, as_json: bool) -> None:

@@ -30,7 +30,12 @@ _FOLDER = re.compile(r"(?:<cwd>|Current working directory: )([^<\n]+)")
 
 def recognises(record: Json) -> bool:
     has_envelope = record.get("type") in ("session_meta", "response_item") and "payload" in record
-    return has_envelope or "record_type" in record or _is_old_header(record) or record.keys() >= {"session", "items"}
+    return (
+        has_envelope
+        or record.get("record_type") == "state"
+        or _is_old_header(record)
+        or record.keys() >= {"session", "items"}
+    )
 
 
 def read(records: Iterable[Json], source: Source) -> Iterator[Chat]:
@@ -54,7 +59,9 @@ def read(records: Iterable[Json], source: Source) -> Iterator[Chat]:
 
 
 def _is_old_header(record: Json) -> bool:
-    return {"id", "timestamp"} <= record.keys() <= {"id", "timestamp", "instructions", "git", "cwd", "model"}
+    others = record.keys() - {"id", "timestamp"}
+    is_known = not others or not others.isdisjoint(("instructions", "git"))
+    return len(record) == len(others) + 2 and is_known and others.isdisjoint(("type", "role", "messages"))
 
 
 def _unwrapped(records: Iterable[Json]) -> Iterator[Json]:

@@ -13,7 +13,7 @@ _SPEAKERS: dict[str, Role] = {
     **dict.fromkeys(("you", "me"), "user"),
 }
 _LABEL = re.compile(
-    r" {0,3}(?P<heading>#{1,6} )?(?:[-*] )?"
+    r" {0,3}(?P<heading>#{1,6} )?(?P<bullet>[-*] )?"
     r"(?:\[(?P<before>[^\]]{6,40})\] ?|(?P<bare>\d{4}-\d\d-\d\d[ T][\d:.+Z-]{5,22}) )?"
     rf"[*_]{{0,2}}(?P<speaker>{'|'.join(_SPEAKERS)})(?: said)?[*_]{{0,2}}(?: ?[(\[](?P<after>[^)\]]{{1,60}})[)\]])?"
     r"[*_]{0,2}(?: ?[:：](?:\*\*|__)?|(?(heading)\s*\Z|(?!)))",
@@ -25,7 +25,8 @@ def recognises(text: str) -> bool:
     lines = _lines(text.lstrip())
     roles = {_role(label) for label in _labels(lines).values()}
     opening = _LABEL.match(lines[0])
-    return roles >= {"user", "assistant"} or bool(opening and _role(opening) in ("user", "assistant"))
+    speakers = {"user", "assistant"}
+    return roles >= speakers or bool(opening and not opening["heading"] and _role(opening) in speakers)
 
 
 def read(text: str, source: Source) -> Iterator[Chat]:
@@ -62,7 +63,16 @@ def _lines(text: str) -> list[str]:
 
 
 def _labels(lines: list[str]) -> dict[int, re.Match[str]]:
-    return {number: label for number in outside_fences(lines) if (label := _LABEL.match(lines[number]))}
+    """A reply's own "- User: ..." or "### User" starts no turn, unless that is how this file writes its labels."""
+    labels: dict[int, re.Match[str]] = {}
+    marks: dict[str, str] = {}
+    for number in outside_fences(lines):
+        if label := _LABEL.match(lines[number]):
+            role, mark = _role(label), (label["heading"] or label["bullet"] or "").strip()
+            usual = marks.setdefault(role, mark) if role in ("user", "assistant") else marks.get("user", mark)
+            if mark in (usual, ""):
+                labels[number] = label
+    return labels
 
 
 def _role(label: re.Match[str]) -> Role:

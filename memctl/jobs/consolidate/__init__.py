@@ -5,10 +5,10 @@ from datetime import date
 from os import PathLike
 from typing import TYPE_CHECKING
 
-from memctl.jobs.consolidate.reports import ConsolidateReport
 from memctl.jobs.store import Store
 
 if TYPE_CHECKING:
+    from memctl.jobs.consolidate.reports import ConsolidateReport
     from memctl.llm import Model
 
 
@@ -19,7 +19,7 @@ def consolidate(
     format: str | None = None,
     since: date | str | None = None,
     model: "Model | None" = None,
-) -> ConsolidateReport:
+) -> "ConsolidateReport":
     """All the text is stored first, so it is searchable however long the model then takes."""
     from memctl.jobs.consolidate.backlog import make_entries
     from memctl.jobs.consolidate.importing import import_chats
@@ -31,6 +31,7 @@ def consolidate(
         "entries": made["entries"],
         "facts": made["facts"],
         "refused": made["refused"],
+        "spent": model.spent if model else None,
         "dry_run": store.dry_run,
         "problems": imported["problems"] + made["problems"],
     }

@@ -10,6 +10,7 @@ MAX_UNPACKED = 16 * 2**30
 # Chats pack to about a fifth, and the most repetitive logs to a fiftieth.
 MAX_RATIO = 500
 _ALWAYS_FINE = 100 * 2**20
+_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _EXPORT = re.compile(r"conversations(?:-\d+)?\.json", re.I)
 
 
@@ -27,6 +28,6 @@ def members(archive: zipfile.ZipFile, name: str) -> list[zipfile.ZipInfo]:
             f"The limit is {MAX_UNPACKED >> 30} GB, or {MAX_RATIO} times its packed size.",
             fix="If you trust it, unpack it and import the folder.",
         )
-    if any(info.flag_bits & 1 for info in chosen):
-        raise MemctlError(f"{name} is encrypted.", fix="Unpack it and import the folder.")
+    if any(info.flag_bits & 1 or info.compress_type not in _METHODS for info in chosen):
+        raise MemctlError(f"{name} is encrypted, or packed in an unusual way.", fix="Unpack it and import the folder.")
     return sorted(chosen, key=lambda info: info.filename)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from memctl.jobs.consolidate.importing import Importer
-from memctl.jobs.consolidate.places import readable, usual_places
+from memctl.jobs.consolidate.places import expanded, readable, usual_places
 from memctl.jobs.consolidate.reports import Found
 from memctl.jobs.store import Store
 from memctl.workspace.settings import load_user_config, save_user_config
@@ -20,12 +20,12 @@ _REPLY_SHARE = 10
 def discover(store: Store, model: "Model | None", since: str | None = None) -> list[Found]:
     preview = Store(store.workspace, dry_run=True)
     preview.progress = store.progress
-    sources = [Path(source).expanduser() for source in load_user_config().sources]
+    sources = [expanded(source) for source in load_user_config().sources]
     places = [*usual_places(), ("aider", Path.cwd() / ".aider.chat.history.md")]
     with preview:
         found = [_measure(preview, agent, path, model, since) for agent, path in places if path.exists()]
     for place in found:
-        place["is_source"] = any(map(Path(place["path"]).expanduser().is_relative_to, sources))
+        place["is_source"] = any(map(expanded(place["path"]).is_relative_to, sources))
     return [place for place in found if place["files"]]
 
 

@@ -20,7 +20,7 @@ from memctl.jobs.consolidate.archives import members
 from memctl.jobs.consolidate.batches import Batches
 from memctl.jobs.consolidate.inputs import File, Walk
 from memctl.jobs.consolidate.memos import SeenFiles
-from memctl.jobs.consolidate.places import readable
+from memctl.jobs.consolidate.places import expanded, readable
 from memctl.jobs.consolidate.projects import Exclusions
 from memctl.jobs.consolidate.reports import ImportReport
 from memctl.jobs.store import Store
@@ -34,7 +34,8 @@ log = logging.getLogger(__name__)
 STDIN = "-"
 _MOST_LINES_NAMED = 10
 _LONGEST_ORIGIN = 80
-_UNREADABLE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, NotImplementedError, RecursionError)
+# All but the first and the last come from a damaged zip.
+_UNREADABLE = (OSError, EOFError, UnicodeError, zipfile.BadZipFile, zlib.error, NotImplementedError, RecursionError)
 
 
 def import_chats(
@@ -67,7 +68,7 @@ class Importer:
 
     def run(self, paths: Sequence[str | os.PathLike[str]]) -> ImportReport:
         walk = Walk(self._store.workspace.root, self._exclusions, self._problems)
-        roots = [Path(path) for path in paths if path != STDIN] if paths else self._configured()
+        roots = [expanded(path) for path in paths if path != STDIN] if paths else self._configured()
         files = [file for root in roots for file in walk.files(root)]
         if STDIN in paths:
             self._read(sys.stdin.buffer, Source("stdin"), self._store.now())
@@ -80,7 +81,7 @@ class Importer:
         inbox = self._store.workspace.path(INBOX)
         roots = [inbox] if inbox.is_dir() else []
         for source in self._config.sources:
-            if (path := Path(source).expanduser()).is_absolute() and path.exists():
+            if (path := expanded(source)).is_absolute() and path.exists():
                 roots.append(path)
             else:
                 cause = "does not exist" if path.is_absolute() else "is not a full path"

@@ -17,6 +17,8 @@ log = logging.getLogger(__name__)
 
 # Subagents' work, tool output saved beside a log, and other people's packages.
 _SKIPPED_FOLDERS = ("subagents", "tool-results", "tool-outputs", "node_modules", "site-packages", "__MACOSX")
+# nanobot and Gemini CLI save these beside a log: copies of it, with the injected context and no times.
+_CHECKPOINT = re.compile(r".*\.checkpoint\.json|checkpoint-.*\.json|checkpoints")
 _IN_A_WORKSPACE = {"memory", "prompts", "AGENTS.md", "HEARTBEAT.md", "TOOLS.md", SKILLS, SETTINGS, LOCAL, *DOCUMENTS}
 # In a folder, these are about the folder or written for an agent. They are not the user's notes.
 _NOT_NOTES = re.compile(
@@ -70,7 +72,7 @@ class Walk:
         name = entry.name
         if name.startswith(".") and name not in (*AGENT_FOLDERS, ".aider.chat.history.md"):
             return False
-        if name in _SKIPPED_FOLDERS or name.endswith(".checkpoint.json") or self._exclusions.covers(entry.path):
+        if name in _SKIPPED_FOLDERS or _CHECKPOINT.fullmatch(name) or self._exclusions.covers(entry.path):
             return False
         return not entry.is_symlink() or self._may_follow(Path(entry.path))
 

@@ -1,7 +1,9 @@
 """Storing a live message list, so that what compress cuts from it can be found again."""
 
-from collections import Counter, defaultdict
+import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from typing import Any
 
 from memctl.formats.chat import Chat, Source, Turn
@@ -13,8 +15,9 @@ from memctl.jobs.consolidate.tidy import label, tidy
 from memctl.jobs.store import Store
 from memctl.records.ids import make_id
 
-_MEMO = "live.json"
+_MEMO = "live.json"  # Each live conversation, with a hash of its last message.
 _REMEMBERED = 500
+_SHORTENED = re.compile(r"\[Shortened; whole: memctl show (m[0-9a-f]+)\]")
 
 
 def store_messages(
@@ -26,7 +29,8 @@ def store_messages(
     an earlier summary has none. Pass the whole list each time; what an earlier call stored is not stored again.
     """
     origin = Source(source)
-    groups = [tidy(message_turns(dict(message), origin, whole=True), whole=True) for message in messages]
+    read = (message_turns(dict(message), origin, whole=True) for message in messages)
+    groups = [_restored(store, tidy(turns, whole=True)) for turns in read]
     chat = Chat([turn for group in groups for turn in group], project=label(project or ""))
     if not chat.turns:
         return [[] for _ in messages]
@@ -36,7 +40,8 @@ def store_messages(
     records = as_messages(chat, conversation, ids, label(source), store.now())
     if new := [record for record in records if record["id"] not in known]:
         commit_messages(store, new)
-    memo[_mark(chat.turns[-1])] = conversation
+    memo.pop(conversation, None)
+    memo[conversation] = _mark(chat.turns[-1])
     save_memo(store, _MEMO, dict(list(memo.items())[-_REMEMBERED:]))
     remaining = iter(ids)
     return [[next(remaining) for _ in group] for group in groups]
@@ -46,33 +51,40 @@ def _mark(turn: Turn) -> str:
     return make_id("", turn.role, turn.text)
 
 
+def _restored(store: Store, turns: list[Turn]) -> list[Turn]:
+    """With each result that compress has shortened as it was stored, and without it if it has been forgotten since."""
+    for turn in turns:
+        if turn.role == "tool" and (stub := _SHORTENED.match(turn.text)):
+            whole = store.index.records(store.index.resolve(stub[1]))
+            turn.text = next((record.get("text", "") for record in whole.values()), "")
+    return [turn for turn in turns if turn.text or turn.media]
+
+
 def _continued(store: Store, turns: list[Turn], memo: dict[str, str]) -> tuple[str, list[str]] | None:
     """A compressed list has lost its opening, but it always keeps the message that was last when it was stored."""
-    for end, turn in enumerate(turns, 1):
-        if (conversation := memo.get(_mark(turn))) and (ids := _aligned(store, conversation, turns, end)):
+    marks = set(map(_mark, turns))
+    for conversation, last in reversed(memo.items()):
+        if last in marks and (ids := _aligned(store, conversation, turns)):
             return conversation, ids
     return None
 
 
-def _aligned(store: Store, conversation: str, turns: list[Turn], end: int) -> list[str] | None:
-    """The ids, if the turns before `end` are what is left of this conversation. Those after it are new."""
-    stored: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
-    messages = store.index.conversation(conversation)
-    for message in messages:
-        stored[message["role"], message["text"]].append(message["id"])
-    repeats = Counter({key: len(ids) for key, ids in stored.items()})
-    keys = [(turn.role, turn.text) for turn in turns]
-    old = [stored[key].pop() if stored[key] else None for key in reversed(keys[:end])][::-1]
-    # Only a tool's result may have been cut short since. One that was forgotten must not come back as new.
-    altered = [turn for turn, id in zip(turns, old, strict=False) if not id and turn.role in ("user", "assistant")]
-    if not messages or old[-1] != messages[-1]["id"]:
+def _aligned(store: Store, conversation: str, turns: list[Turn]) -> list[str] | None:
+    """The ids, if the turns start with what is left of this conversation, up to its end. The rest are new."""
+    stored = [((message["role"], message["text"]), message["id"]) for message in store.index.conversation(conversation)]
+    first_ids = [text_id(conversation, turn, 0) for turn in turns]
+    erased = store.index.erased(first_ids)
+    keys = {place: (turn.role, turn.text) for place, turn in enumerate(turns) if first_ids[place] not in erased}
+    earliest_first = (key for key, _ in stored)
+    old = list(takewhile(lambda place: keys[place] in earliest_first, keys))
+    while old and keys[old[-1]] != stored[-1][0]:
+        old.pop()
+    if not old:
         return None
-    if len(store.index.erased(text_id(conversation, turn, repeats[turn.role, turn.text]) for turn in altered)) < len(
-        altered
-    ):
-        return None
-    ids = []
-    for turn, key, id in zip(turns, keys, old + [None] * (len(turns) - end), strict=True):
-        ids.append(id or text_id(conversation, turn, repeats[key]))
-        repeats[key] += not id
-    return ids
+    latest_first = reversed(stored)
+    ids = {place: next(id for key, id in latest_first if key == keys[place]) for place in reversed(old)}
+    repeats = Counter(key for key, _ in stored)
+    for place in sorted(keys.keys() - ids.keys()):
+        ids[place] = text_id(conversation, turns[place], repeats[keys[place]])
+        repeats[keys[place]] += 1
+    return [ids.get(place, id) for place, id in enumerate(first_ids)]

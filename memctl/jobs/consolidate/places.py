@@ -30,5 +30,9 @@ def readable(path: str | Path) -> str:
     return "~" + text[len(home) :] if text.startswith(home + os.sep) else text
 
 
+def expanded(path: str | os.PathLike[str]) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111 - Path's own raises on a name such as ~notes.md.
+
+
 def _moved(variable: str) -> Path | None:
-    return Path(value).expanduser() if (value := os.environ.get(variable)) else None
+    return expanded(value) if (value := os.environ.get(variable)) else None

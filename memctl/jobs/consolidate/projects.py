@@ -6,6 +6,7 @@ from hashlib import sha256
 from pathlib import Path, PureWindowsPath
 
 from memctl.formats.chat import Chat
+from memctl.jobs.consolidate.places import expanded
 from memctl.workspace.settings import UserConfig
 
 
@@ -36,7 +37,7 @@ def _repository(folder: Path) -> Path | None:
 
 class Exclusions:
     def __init__(self, config: UserConfig) -> None:
-        given = [Path(folder).expanduser().absolute() for folder in config.exclude_folders if folder.strip()]
+        given = [expanded(folder).absolute() for folder in config.exclude_folders if folder.strip()]
         spellings = {str(path) for folder in given for path in (folder, folder.resolve())}
         self._folders = tuple(sorted(_comparable(folder) for folder in spellings))
         self._hashes = {sha256(os.fsencode(folder)).hexdigest() for folder in spellings}

@@ -2,6 +2,8 @@
 
 from typing import TypedDict
 
+from memctl.llm import Spent
+
 
 class ImportReport(TypedDict):
     messages: int  # Newly stored.
@@ -20,6 +22,7 @@ class ConsolidateReport(ImportReport):
     entries: int
     facts: int
     refused: int
+    spent: Spent | None
     dry_run: bool
 
 
