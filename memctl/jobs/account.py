@@ -33,7 +33,7 @@ _NEWS = vocabulary(
 _PUNCTUATION = bytes.maketrans(b'.,;:!?()"*`', b" " * 11)
 _SPECIFIC = re.compile(r" [A-Z][a-zA-Z]|\d\b|`\w")
 _MARKUP = re.compile(r"^(?:[-*+>•] +|\d{1,3}[.)] +)+|\*\*")
-_CODE = re.compile(r"^[#|<{}\[$/@]|[{};]$| = |\w\(.{0,80}\):?$|^(?:File \"|Traceback|import |def )")
+_CODE = re.compile(r"^[#|<{}\[$/@]|[{};]$|^\S+ = |\w\(.{0,80}\):?$|^(?:File \"|Traceback|import |def )")
 _GREETING = re.compile(
     r"^(?:(?:hi|hey|hello|thanks|thank you|wow|oh|yeah|yep|yup|sure|ok|okay|well|btw|by the way)"
     r"(?-i:,? [A-Z][a-z]+)?[,!-]+ +)+(?=.)",

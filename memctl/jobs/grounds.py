@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from memctl.jobs.words import sentences, without_code
+from memctl.jobs.words import sentences, without_code, wrap
 from memctl.records.shapes import Evidence, Message
 from memctl.text import normalise
 
@@ -68,7 +68,7 @@ def around(quote: str, message: Message) -> str:
     text = spoken(message)
     if len(text) <= len(quote) + _REACH:
         return text
-    parts = [piece for sentence in sentences(text) for piece in _pieces(sentence)]
+    parts = [piece for sentence in sentences(text) for piece in wrap(sentence, _REACH)]
     keys = [squeezed(part).replace(".", "") for part in parts]
     wanted = squeezed(quote).replace(".", "")
     start = max(0, "".join(keys).find(wanted))
@@ -78,10 +78,6 @@ def around(quote: str, message: Message) -> str:
             near.append(part)
         offset += len(key)
     return "\n".join(near)
-
-
-def _pieces(sentence: str) -> list[str]:
-    return re.findall(rf".{{1,{_REACH}}}(?: |$)|.{{{_REACH}}}", sentence) if len(sentence) > _REACH else [sentence]
 
 
 def _take_up(proposal: Message, answer: Message, quotes: list[str], grounds: Grounds) -> None:

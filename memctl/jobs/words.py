@@ -105,6 +105,11 @@ def sentences(text: str) -> list[str]:
     return [sentence for line in text.split("\n") if (sentence := line.strip())]
 
 
+def wrap(line: str, width: int) -> list[str]:
+    """Parts of about `width` characters, cut at spaces where there are any. `textwrap` is quadratic in a long word."""
+    return re.findall(rf".{{1,{width}}}(?: |\Z)|.{{{width}}}", line, re.S)
+
+
 def without_code(text: str) -> str:
     """The text less its fenced blocks, an unclosed one included."""
     return _FENCED.sub("\n", text) if "```" in text or "~~~" in text else text

@@ -11,7 +11,7 @@ Kind = Literal["file", "identifier"]
 
 _LONGEST_NAME = 160
 _RUN = re.compile(r"[\w./~@\\-]+(?:://?[\w./~@-]+|:\\[\w.\\-]+)?")
-_FILE = re.compile(r"(?:.*[/\\][\w.-]*|[\w.-]{2,})\.[a-z][a-z0-9]{0,4}|[.~]{0,2}/[\w.-]+/.+|.+/.+/.*")
+_FILE = re.compile(r"(?:.*[/\\][\w.-]*|[\w.-]{2,})\.[a-z][a-z0-9]{0,4}|[.~]{0,2}/[\w.-]+/[\w.].*|[^/]+/.+/.*")
 _IDENTIFIER = re.compile(r"[a-z][A-Z]|[A-Za-z0-9]_[A-Za-z0-9]|^--[a-z]{2}|^[A-Z]{2,}-\d")
 _ERROR = re.compile(
     r"\w(?:Error|Exception)\b:|\b(?:error|Error|fatal|panic)[:\[]|\b(?:ERROR|FAIL|FAILED|ENOENT|EACCES)\b"
@@ -32,7 +32,7 @@ def kind_of(name: str) -> Kind | None:
         return None
     if _FILE.fullmatch(name) and not name.replace("/", "").isdigit():
         return "file"
-    return "identifier" if _IDENTIFIER.search(name) else None
+    return "identifier" if name[0] != "/" and _IDENTIFIER.search(name) else None
 
 
 def errors_in(text: str, most: int = 2) -> list[str]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from memctl.formats.noise import SUMMARY
 from memctl.jobs.compress.reading import Count, Item
 from memctl.jobs.compress.tasks import HEADING
+from memctl.jobs.words import wrap
 from memctl.redaction import redact
 from memctl.text import clean
 from memctl.workspace.templates import template
@@ -69,7 +70,7 @@ def _lines(item: Item) -> Iterator[str]:
 def _pieces(lines: list[str], size: int, count: Count) -> Iterator[str]:
     piece: list[str] = []
     used = 0
-    for line, tokens in (part for whole in lines for part in _halves(whole, size, count)):
+    for line, tokens in (part for whole in lines for part in _within(whole, size, count)):
         if piece and used + tokens > size:
             yield "\n".join(piece)
             piece, used = [], 0
@@ -79,11 +80,11 @@ def _pieces(lines: list[str], size: int, count: Count) -> Iterator[str]:
         yield "\n".join(piece)
 
 
-def _halves(line: str, size: int, count: Count) -> Iterator[tuple[str, int]]:
+def _within(line: str, size: int, count: Count) -> Iterator[tuple[str, int]]:
     if (tokens := count(line) + 1) <= size:
         yield line, tokens
         return
     label, _, text = line.partition(": ")
     step = max(1, len(text) * size // (2 * tokens))
-    for start in range(0, len(text), step):
-        yield from _halves(f"{label}: {text[start : start + step]}", size, count)
+    for part in wrap(text, step):
+        yield from _within(f"{label}: {part}", size, count)

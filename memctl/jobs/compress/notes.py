@@ -87,7 +87,7 @@ class Notes:
         heading = ASKED if item.role == "user" else DONE
         for number, sentence in enumerate(_sentences(item.speech)):
             value = _value(sentence, heading) + _FOLDED_WORTH * (is_opening and number < 2)
-            if heading == ASKED or value >= 3:
+            if value > (0 if heading == ASKED else 3):
                 self._worth[heading][sentence] = round(value + 3 * lateness)
         self._note_names("\n".join(item.texts[: -len(item.results) or None]), 3)
         for result in item.results:

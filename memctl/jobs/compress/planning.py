@@ -43,7 +43,7 @@ class Planner:
         reserve = has_summary * min(max(_SHORTEST_SUMMARY, limits.budget // 10), LONGEST_SUMMARY)
         self._keep_required(has_summary)
         # A turn that has outgrown the budget by itself loses its middle; any other stays whole.
-        self._take([step for step in latest_turn(self._steps) if step not in self._kept], limits.budget - reserve)
+        self._take(latest_turn(self._steps), limits.budget - reserve)
         goal = min(limits.budget, max(limits.target, self._used + reserve))
         room = goal - self._used
         ceiling = goal - has_summary * min(room, max(reserve, room // 3), LONGEST_SUMMARY)
@@ -83,6 +83,8 @@ class Planner:
 
     def _keep_recent(self, ceiling: int, shares_room: bool) -> None:
         if shares_room and self._used + self._limits.recent > ceiling:
+            # The opening request holds the goal, so it comes before work that there is not room for anyway.
+            self._take([step for step in self._steps if step.is_request][:1], ceiling)
             ceiling = (self._used + ceiling) // 2
         recent = 0
         for step in reversed(self._steps):
@@ -120,7 +122,7 @@ class Planner:
     def _keep_newest(self, ceiling: int) -> None:
         """Then give up the oldest of them, until the user is the first to speak."""
         for step in reversed(self._steps):
-            if step not in self._kept and not self._take([step], ceiling, shrunk=True):
+            if not self._take([step], ceiling, shrunk=True):
                 break
         for step in self._steps:
             if step in self._kept and step.items[0].role != "system":
@@ -129,7 +131,7 @@ class Planner:
                 del self._kept[step]
 
     def _take(self, steps: Iterable[Step], ceiling: int, shrunk: bool = False) -> bool:
-        costs = {step: self._shrunk_tokens(step) if shrunk else step.tokens for step in steps}
+        costs = {step: self._shrunk_tokens(step) if shrunk else step.tokens for step in steps if step not in self._kept}
         if fits := self._used + sum(costs.values()) <= ceiling:
             self._kept |= dict.fromkeys(costs, shrunk)
             self._used += sum(costs.values())

@@ -59,7 +59,7 @@ class Item:
 
     @property
     def texts(self) -> list[str]:
-        asked = (text for call in self.calls for text in strings(call.arguments))
+        asked = (text for call in self.calls for text in (call.name, *strings(call.arguments, keys=True)))
         return [self.speech, *asked, *(result.text for result in self.results)]
 
 
@@ -88,13 +88,15 @@ def message_tokens(message: object, count: Count) -> int:
     return MESSAGE_TOKENS + count(text) + sum(part for part in parts if isinstance(part, int))
 
 
-def strings(value: object) -> Iterator[str]:
+def strings(value: object, keys: bool = False) -> Iterator[str]:
     waiting = [value]
     while waiting:
         if isinstance(value := waiting.pop(), str):
             yield value
-        elif isinstance(value, dict | list):
-            waiting += reversed(list(value.values() if isinstance(value, dict) else value))
+        elif isinstance(value, dict):
+            waiting += reversed([*value.values(), *(value if keys else ())])
+        elif isinstance(value, list):
+            waiting += reversed(value)
 
 
 def content_key(holder: Json) -> str:
