@@ -22,6 +22,11 @@ settings.register_profile("seeded", derandomize=True, database=None, deadline=No
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--thorough", action="store_true", help="run the fault and property suites at full size")
+    parser.addoption("--nanobot-python", help="a Python that has nanobot-ai, to write beside us")
+
+
 @dataclass
 class Result:
     code: int
@@ -80,6 +85,11 @@ def workspace(home, tmp_path, monkeypatch):
 @pytest.fixture
 def memctl(workspace):
     return run_memctl
+
+
+@pytest.fixture
+def thorough(request):
+    return request.config.getoption("--thorough")
 
 
 @pytest.fixture

@@ -3,10 +3,7 @@
 import json
 
 import pytest
-
 from conftest import git
-from memctl.jobs.forget import forget
-from memctl.jobs.store import Store
 from scenes import (
     MEMORY,
     USER,
@@ -26,6 +23,9 @@ from scenes import (
     update,
     write_chat,
 )
+
+from memctl.jobs.forget import forget
+from memctl.jobs.store import Store
 
 PORT, NEW_PORT, TEA = "Staging listens on port 6543", "Staging listens on port 7000", "Tea is in the cupboard"
 SECRET = "The spare key is under the zebrawood planter"

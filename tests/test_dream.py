@@ -1,11 +1,8 @@
 """The model proposes and code decides."""
 
 import pytest
-
 from conftest import git
 from fake_model import CUT_OFF, EMPTY, REFUSAL, status
-from memctl.workspace.layout import Workspace
-from memctl.workspace.transaction import lock
 from scenes import (
     MEMORY,
     SOUL,
@@ -28,6 +25,9 @@ from scenes import (
     update,
     write_chat,
 )
+
+from memctl.workspace.layout import Workspace
+from memctl.workspace.transaction import lock
 
 PORT, NEW_PORT = "Staging listens on port 6543", "Staging listens on port 7000"
 LATER, EARLIER, TOMORROW = "2026-04-01T10:00:00+00:00", "2026-01-01T10:00:00+00:00", days_ago(-1)

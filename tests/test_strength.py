@@ -3,6 +3,7 @@
 from datetime import date, datetime, timedelta
 
 import pytest
+from scenes import MEMORY, add, append, configure, honest, learn, lines, reasons
 
 from memctl.jobs.dream import dream
 from memctl.jobs.search import search
@@ -10,7 +11,6 @@ from memctl.jobs.store import Store
 from memctl.records.facts import Fact
 from memctl.records.strength import strength
 from memctl.workspace.layout import Workspace
-from scenes import MEMORY, add, append, configure, honest, learn, lines, reasons
 
 SHELVES = [f"Shelf {n} holds the spare parts for engine {n}" for n in range(10, 40)]
 

@@ -3,7 +3,6 @@
 import random
 
 import pytest
-
 from conftest import git, run_memctl
 from scenes import (
     MEMORY,

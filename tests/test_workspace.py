@@ -8,7 +8,6 @@ import sys
 from datetime import datetime
 
 import pytest
-
 from conftest import git, run_memctl
 from scenes import (
     MEMORY,

@@ -32,7 +32,7 @@ def dream(store: Store, model: Model | None, *, retry: bool = False) -> DreamRep
             run.dream(model)
         else:
             run.skim()
-        run.relieve(None)
+        run.relieve(None if run.report["problems"] else model)
     report = _finished(run)
     report["spent"] = model.spent if model else None
     if newly := [id for id in report["set_aside"] if id not in {head.id for head in aside_before}]:
