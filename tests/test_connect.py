@@ -58,16 +58,41 @@ def test_each_agent_gets_its_own_events_units_and_server_file(memctl, workspace)
     assert [server["memctl"]["args"][-3:] for server in servers] == [["-w", str(workspace), "mcp"]] * 3
 
 
-@pytest.mark.parametrize("servers", ["", '\n[mcp_servers.other]\ncommand = "x"\n\n[tui]\nanimations = false\n'])
+@pytest.mark.parametrize(
+    "servers",
+    [
+        "",
+        '[mcp_servers.a]\ncommand = "x"\n\n[tui]\nanimations = false\n',
+        '[mcp_servers.a]\ncommand = "x"\n[tui]\nanimations = false\n[mcp_servers.b]\ncommand = "y"',
+        'mcp_servers.a.command = "x"\nprofile = "p"\n',
+    ],
+)
 def test_codex_keeps_the_comments_in_its_config(memctl, workspace, servers):
     original = '# mine\nmodel = "m"  # why\n' + servers
     path = put(".codex/config.toml", original)
 
     memctl("connect", "codex")
-    assert "memctl" in tomllib.loads(path.read_text())["mcp_servers"]
+    connected, before = tomllib.loads(path.read_text()), tomllib.loads(original)
+    assert set(connected["mcp_servers"].pop("memctl")) == {"command", "args"}
+    assert connected == {"mcp_servers": {}} | before
     memctl("connect", "codex", "--remove")
 
     assert path.read_text().split() == original.split()
+
+
+def test_toml_that_cannot_be_edited_safely_is_refused(memctl, workspace):
+    path = put(".codex/config.toml", 'mcp_servers = {a = {command = "x"}}')
+    assert "[mcp_servers.NAME]" in memctl("connect", "codex").err
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_what_the_user_added_to_our_server_stays(memctl, workspace):
+    path = put(".codex/config.toml", '[mcp_servers.memctl]\ncommand = "old"\n[mcp_servers.memctl.env]\nA = "1"\n')
+
+    memctl("connect", "codex")
+
+    server = tomllib.loads(path.read_text())["mcp_servers"]["memctl"]
+    assert (server["command"], server["args"][-1], server["env"]) == (sys.executable, "mcp", {"A": "1"})
 
 
 def test_a_dry_run_writes_nothing(memctl, workspace):

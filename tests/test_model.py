@@ -209,7 +209,7 @@ def test_ollama_gets_the_chat_endpoint_and_a_window_that_fits(model, monkeypatch
         asked.ask_text("a", "b")
     request = model.requests[0]
     assert (request.path, request.body["truncate"]) == ("/api/chat", False)
-    assert request.body["options"]["num_ctx"] == asked.window > asked.room
+    assert request.body["options"]["num_ctx"] == asked.window > asked.room + request.body["options"]["num_predict"]
 
 
 def test_calls_are_logged_as_counts_with_no_text(model, tmp_path):

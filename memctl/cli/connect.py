@@ -1,22 +1,16 @@
 """memctl connect, and the help of memctl hook"""
 
-from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from memctl.cli import output
 from memctl.cli.options import DryRun, Json
+from memctl.integrations.agents import AgentName, agent_named
 from memctl.workspace.layout import Workspace
 
 if TYPE_CHECKING:
     from memctl.integrations.connect import Connection
-
-
-class AgentName(StrEnum):
-    claude = "claude"
-    codex = "codex"
-    gemini = "gemini"
 
 
 def connect(
@@ -36,9 +30,9 @@ def connect(
     from memctl.integrations import connect as agents
 
     if remove:
-        report = agents.disconnect(agent.value, dry_run=dry_run)
+        report = agents.disconnect(agent, dry_run=dry_run)
     else:
-        report = agents.connect(agent.value, Workspace.open(context.obj).root, dry_run=dry_run)
+        report = agents.connect(agent, Workspace.open(context.obj).root, dry_run=dry_run)
     output.show(report, as_json, lambda report: _wording(report, dry_run))
 
 
@@ -54,8 +48,6 @@ def hook(context: typer.Context) -> None:
 
 
 def _wording(report: "Connection", dry_run: bool) -> str:
-    from memctl.integrations.agents import agent_named
-
     if not report["changed"]:
         return f"{report['agent']} is {'already' if report['hook'] else 'not'} connected."
     lines = [f"{'Would change' if dry_run else 'Changed'} {' and '.join(report['changed'])}:"]

@@ -1,8 +1,7 @@
 """memctl schedule"""
 
 from datetime import datetime, time
-from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -15,11 +14,7 @@ from memctl.workspace.layout import Workspace
 if TYPE_CHECKING:
     from memctl.integrations.schedule import Schedule
 
-
-class Scheduler(StrEnum):
-    cron = "cron"
-    systemd = "systemd"
-    launchd = "launchd"
+Scheduler = Literal["cron", "systemd", "launchd"]
 
 
 def schedule(
@@ -52,7 +47,7 @@ def schedule(
     if run:
         _run(workspace, due, if_due, dry_run, as_json)
     elif print_:
-        _print(workspace, due, scheduler or Scheduler.cron, as_json)
+        _print(workspace, due, scheduler or "cron", as_json)
     else:
         from memctl.integrations import schedule as crontab
 
@@ -88,7 +83,7 @@ def _print(workspace: Workspace, due: time, scheduler: Scheduler, as_json: bool)
     from memctl.integrations.timers import Timer
 
     timer = Timer.of(workspace.root, due)
-    spell = {Scheduler.cron: timer.cron, Scheduler.systemd: timer.systemd, Scheduler.launchd: timer.launchd}[scheduler]
+    spell = {"cron": timer.cron, "systemd": timer.systemd, "launchd": timer.launchd}[scheduler]
     output.show({"name": timer.name, "text": spell()}, as_json, lambda report: report["text"])
 
 

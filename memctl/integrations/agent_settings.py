@@ -2,6 +2,8 @@
 
 import json
 import re
+import tomllib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,23 +15,21 @@ from memctl.workspace.files import replace
 
 class SettingsFile:
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self.changed = path, False
+        self._is_toml = path.suffix == ".toml"
         try:
             self._text = path.read_bytes().decode("utf-8-sig") if path.exists() else ""
-            self.values = self._parse()
+            self._values = self._parse(self._text)
         except OSError as error:
             raise MemctlError(f"{path} cannot be read: {error.strerror}.", fix="Check its permissions.") from error
         except (ValueError, RecursionError) as error:
-            raise self.refusal(f"it is not plain {path.suffix[1:].upper()} in UTF-8 ({error})") from error
-        if not isinstance(self.values, dict):
+            fix = "Correct that" if self._is_toml else "Correct that, taking out any comments and trailing commas"
+            raise self.refusal(f"it is not plain {path.suffix[1:].upper()} in UTF-8 ({error})", fix) from error
+        if not isinstance(self._values, dict):
             raise self.refusal("it does not hold an object")
 
-    @property
-    def changed(self) -> bool:
-        return bool(self.values != self._parse())
-
     def table(self, key: str) -> dict[str, Any]:
-        table = self.values.get(key, {})
+        table = self._values.get(key, {})
         if not isinstance(table, dict):
             raise self.refusal(f"`{key}` is not a table of names")
         return table
@@ -37,13 +37,14 @@ class SettingsFile:
     def put(self, key: str, name: str, value: Any) -> None:
         """Set a name in a table or, given nothing, remove it, and the table too if that empties it."""
         table = self.table(key)
-        if value and table.get(name) != value:
-            self.values.setdefault(key, {})
-            self.values[key][name] = value
-        elif not value and name in table:
-            del table[name]
-            if not table:
-                self.values.pop(key, None)
+        if table.get(name) == (value or None):
+            return
+        self._values[key] = {**table, name: value} if value else {k: v for k, v in table.items() if k != name}
+        if not self._values[key]:
+            del self._values[key]
+        text = self._edited_toml(key, name, value) if self._is_toml else self._edited_json()
+        self._text = re.sub(r"\r?\n", "\r\n", text) if "\r\n" in self._text else text
+        self.changed = True
 
     def save(self) -> None:
         # A link to a dotfiles folder stays a link, and the stage is private because these files can hold keys.
@@ -52,25 +53,30 @@ class SettingsFile:
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
             stage.touch(0o600)
-            replace(target, self._render().encode(errors="backslashreplace"), stage)
+            replace(target, self._text.encode(errors="backslashreplace"), stage)
         except OSError as error:
             raise MemctlError(f"{self.path} cannot be written: {error.strerror}.", fix="Make it writable.") from error
 
-    def refusal(self, reason: str) -> MemctlError:
-        return MemctlError(
-            f"{self.path} was left alone, because {reason}.",
-            fix="Correct it (in JSON, take out comments and trailing commas), and run this again.",
-        )
+    def refusal(self, reason: str, fix: str = "Correct that") -> MemctlError:
+        return MemctlError(f"{self.path} was left alone, because {reason}.", fix=f"{fix}, and run this again.")
 
-    def _parse(self) -> Any:
-        if self.path.suffix == ".toml":
-            return tomlkit.parse(self._text)
-        return json.loads(self._text) if self._text.strip() else {}
+    def _parse(self, text: str) -> Any:
+        if self._is_toml:
+            return tomllib.loads(text)
+        return json.loads(text) if text.strip() else {}
 
-    def _render(self) -> str:
-        if self.path.suffix == ".toml":
-            text = tomlkit.dumps(self.values)
-        else:
-            indent = re.search(r"^[ \t]+", self._text, re.MULTILINE)
-            text = json.dumps(self.values, indent=indent[0] if indent else 2, ensure_ascii=False) + "\n"
-        return re.sub(r"\r?\n", "\r\n", text) if "\r\n" in self._text else text
+    def _edited_toml(self, key: str, name: str, value: Any) -> str:
+        """A new table goes at the end: tomlkit would put it among dotted keys, where it swallows those after it."""
+        document: Any = tomlkit.parse(self._text)
+        if name in document.get(key, {}):
+            del document[key][name]
+        kept = tomlkit.dumps(document).rstrip()
+        text = f"{kept}\n\n{tomlkit.dumps({key: {name: value}}) if value else ''}".strip() + "\n"
+        with suppress(ValueError):
+            if {key: {}, **self._parse(text)} == {key: {}, **self._values}:
+                return text
+        raise self.refusal(f"`{key}` is written in a way that cannot be edited", f"Write it as [{key}.NAME] tables")
+
+    def _edited_json(self) -> str:
+        indent = re.search(r"^[ \t]+", self._text, re.MULTILINE)
+        return json.dumps(self._values, indent=indent[0] if indent else 2, ensure_ascii=False) + "\n"

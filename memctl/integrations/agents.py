@@ -3,8 +3,10 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal, get_args
 
-AGENTS = ("claude", "codex", "gemini")
+AgentName = Literal["claude", "codex", "gemini"]
+AGENTS: tuple[str, ...] = get_args(AgentName)
 TIMEOUT_SECONDS = 15
 
 

@@ -91,7 +91,7 @@ def _set_hooks(settings: SettingsFile, agent: Agent, command: str | None) -> Non
         # A hook that is right already stays put, with the user's changes to it and Codex's trust in it.
         if _our_commands(groups) == ([shlex.split(command)] if command else []):
             continue
-        groups = [rest for group in groups if (rest := _without_ours(group))]
+        groups = [rest for group in groups if (rest := _without_ours(group)) is not None]
         if command:
             groups.append({"hooks": [{"type": "command", "command": command, "timeout": agent.timeout}]})
         settings.put("hooks", event, groups)
