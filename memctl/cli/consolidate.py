@@ -19,9 +19,7 @@ def consolidate(
     context: typer.Context,
     paths: Annotated[
         list[str] | None,
-        typer.Argument(
-            metavar="[PATH]...", help="Files, folders, zips, or - for stdin. Default: inbox/ and your sources."
-        ),
+        typer.Argument(metavar="PATH", help="Files, folders, zips, or - for stdin. Default: inbox/ and your sources."),
     ] = None,
     format: Annotated[
         str | None, typer.Option("--from", metavar="FORMAT", help=f"{_FORMATS}. Default: told from the content.")

@@ -15,7 +15,7 @@ from typing import IO, Any, cast
 
 from memctl.errors import MemctlError, UsageError
 from memctl.formats.chat import Chat, NotATranscript, Source
-from memctl.formats.registry import format_named, read_chats
+from memctl.formats.registry import FORMATS, format_named, read_chats
 from memctl.jobs.consolidate.archives import members
 from memctl.jobs.consolidate.batches import Batches
 from memctl.jobs.consolidate.inputs import File, Walk
@@ -58,7 +58,7 @@ class Importer:
         self._store, self._config = store, load_user_config()
         self._format = format_named(format) if format else None
         self._exclusions = Exclusions(self._config)
-        self._seen = SeenFiles(store, self._exclusions.fingerprint)
+        self._seen = SeenFiles(store, f"{FORMATS} {self._exclusions.fingerprint}")
         self._report = ImportReport(
             messages=0, conversations=0, known=0, excluded=0, skipped_records=0,
             files=0, unchanged_files=0, other_files=0, formats={}, problems=[],

@@ -4,7 +4,6 @@ import json
 import os
 from contextlib import suppress
 
-from memctl import __version__
 from memctl.jobs.store import Store
 from memctl.records.ids import make_id
 
@@ -34,7 +33,7 @@ class SeenFiles:
 
     def __init__(self, store: Store, terms: str) -> None:
         """`terms` is whatever else decides what comes of a file."""
-        self._store, self._terms = store, make_id("", __version__, terms)
+        self._store, self._terms = store, make_id("", terms)
         self._seen = load_memo(store, self._NAME)
         self._is_changed = False
         # After a `git reset` or a restore from backup, files that were read hold messages that are no longer stored.
