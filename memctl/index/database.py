@@ -11,6 +11,7 @@ from memctl.errors import MemctlError
 from memctl.index.freshness import Moved, signature
 from memctl.index.schema import TABLES, VERSION, column, recall, store
 from memctl.workspace.layout import Workspace
+from memctl.workspace.settings import load_user_config
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -18,6 +19,7 @@ T = TypeVar("T")
 _FILE, _LOCK = "index.sqlite", "index.lock"
 _READER_PATIENCE, _FOREVER = 3.0, -1.0
 _ATTEMPTS = 4
+_READER_VECTORS = 2000  # What a reader will make, when semantic search has just been turned on.
 _NOT_THE_FILES_FAULT = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN)
 
 
@@ -31,6 +33,8 @@ class Database:
         self._db: sqlite3.Connection | None = None
         self._inode = 0
         self._private = False
+        config = load_user_config()
+        self.embedding_model = config.semantic_model if config.semantic else ""
 
     def update(self, *, wait: bool, force: bool = False) -> None:
         """Refresh if stale. Unless told to wait, make do with what there is while another process is at it."""
@@ -83,18 +87,21 @@ class Database:
             self.close()
         if self._db is None and self._inode_on_disk():
             self._connect()
-        if not force and self._is_fresh():
+        if not force and self._is_fresh() and not self._lacks_vectors():
             return
         from memctl.index.refresh import refresh
 
         if self._private or not self._is_writable():
-            refresh(self._private_copy(), self.workspace)
+            if force or not self._is_fresh():
+                refresh(self._private_copy(), self.workspace)
             return
         try:
             with self._locked(patience if self._is_usable() else _FOREVER):
                 db = self._writable()
                 if force or not self._is_fresh():
                     refresh(db, self.workspace)
+                if self._lacks_vectors():
+                    self._embed(db, None if patience == _FOREVER else _READER_VECTORS)
         except TimeoutError:
             log.warning("Another process is still updating the index, so the newest memories may be missing.")
 
@@ -104,6 +111,18 @@ class Database:
 
     def _is_fresh(self) -> bool:
         return bool(self._db and self._is_usable() and recall(self._db, "signature") == signature(self.workspace))
+
+    def _lacks_vectors(self) -> bool:
+        db, model = self._db, self.embedding_model
+        return bool(db and model and recall(db, "embedded") != f"{model} {recall(db, 'signature')}")
+
+    def _embed(self, db: sqlite3.Connection, limit: int | None) -> None:
+        from memctl.index.embedding import embed_missing, load
+
+        if not load(self.embedding_model):
+            self.embedding_model = ""
+        elif embed_missing(db, self.embedding_model, limit):
+            store(db, "embedded", f"{self.embedding_model} {recall(db, 'signature')}")
 
     def _is_writable(self) -> bool:
         with suppress(OSError):

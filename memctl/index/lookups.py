@@ -56,6 +56,11 @@ class Index:
         """Catch up with the workspace. `rescan` also finds record files that changed without a commit."""
         self._database.update(wait=True, force=rescan)
 
+    @property
+    def embedding_model(self) -> str:
+        """Empty unless semantic search is on."""
+        return self._database.embedding_model
+
     def close(self) -> None:
         self._database.close()
 
@@ -115,7 +120,7 @@ class Index:
     def entry_heads(self) -> list[EntryHead]:
         """Oldest first."""
         rows = self._rows(
-            """select id, at, method, project, period, has_facts, parts, source_tokens
+            """select id, at, method, r.project, period, has_facts, parts, source_tokens
             from entries cross join records r on r.n = record join threads t on t.n = thread order by latest, id"""
         )
         return [EntryHead._make((*row[:5], bool(row[5]), not row[6], row[7])) for row in rows]

@@ -3,6 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from memctl.index.passages import BODY, LONGEST, SECTION, split
@@ -11,10 +12,9 @@ from memctl.index.threads import Line, Threads
 from memctl.records.facts import DOCUMENTS, MEMORY
 from memctl.records.ids import fact_id, make_id
 from memctl.records.strength import is_working
-from memctl.records.times import now
 from memctl.text import clean, shorten
 from memctl.workspace import markdown
-from memctl.workspace.layout import Workspace
+from memctl.workspace.layout import HISTORY, SETTINGS, Workspace
 from memctl.workspace.skills import read_skills
 from memctl.workspace.snapshot import Snapshot, read_snapshot
 
@@ -32,7 +32,7 @@ class Note(NamedTuple):
 
 
 def write_notes(db: sqlite3.Connection, workspace: Workspace, threads: Threads) -> None:
-    snapshot = read_snapshot(workspace, now())
+    snapshot = read_snapshot(workspace, _last_edited(workspace))
     found = [*_facts(snapshot), *_prose(snapshot), *_skills(workspace), *_foreign(snapshot)]
     notes = {note.line.record["id"]: note for note in found}
     _write_passages(db, threads, list(notes.values()))
@@ -43,6 +43,12 @@ def write_notes(db: sqlite3.Connection, workspace: Workspace, threads: Threads) 
     for one, others in snapshot.state.together.items():
         closest = sorted(others.items(), key=lambda other: (-other[1], other[0]))[:_COMPANIONS]
         db.executemany("insert into companions values (?, ?, ?)", [(one, *other) for other in closest])
+
+
+def _last_edited(workspace: Workspace) -> datetime:
+    """The time to give to edits that are not recorded yet. Unlike the clock's, it is the same for every rebuild."""
+    paths = (workspace.root / name for name in (*DOCUMENTS, HISTORY, SETTINGS))
+    return datetime.fromtimestamp(max(path.stat().st_mtime for path in paths if path.exists())).astimezone()
 
 
 def _write_passages(db: sqlite3.Connection, threads: Threads, notes: list[Note]) -> None:

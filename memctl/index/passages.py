@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from memctl.index import english
 from memctl.text import clean, one_line
 
 # The forms of passage. A note's section and a skill's body help to find it, and are not part of its text.
-TEXT, CODE, SECTION, BODY = "text", "code", "section", "body"
+TEXT, CODE, RULE, SECTION, BODY = "text", "code", "rule", "section", "body"
 MEDIA = ("image", "audio", "video", "data")
 LONGEST = 600
 
@@ -24,11 +25,20 @@ def split(text: str) -> list[tuple[str, str]]:
     return [(form, part) for form, block in _blocks(text) for part in _parts(block) if not part.isspace()]
 
 
+def with_rules(passages: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    """Mark the standing instructions among a user's passages."""
+    return [(RULE if form == TEXT and _is_rule(text) else form, text) for form, text in passages]
+
+
 def describe_media(message: Mapping[str, Any]) -> list[tuple[str, str]]:
     """A passage for each attachment."""
     media = message.get("media")
     found = [item for item in media if isinstance(item, dict)] if isinstance(media, list) else []
     return [(item["kind"], _description(item)) for item in found if item.get("kind") in MEDIA]
+
+
+def _is_rule(text: str) -> bool:
+    return ("lways" in text or "ever " in text or "now on" in text) and bool(re.search(english.RULE, text.strip()))
 
 
 def _blocks(text: str) -> Iterator[tuple[str, str]]:

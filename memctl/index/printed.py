@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import lru_cache
 
 from memctl.text import shorten
 
@@ -27,6 +28,7 @@ def escaped(text: str) -> str:
     return _quote(text)[1:-1] if "<" not in text else "\\u003c".join(_quote(p)[1:-1] for p in _WRAPPER.split(text))
 
 
+@lru_cache(maxsize=256)
 def safe_name(name: str) -> str:
     return shorten(_NOT_IN_NAMES.sub(" ", name).strip(" .'@/-_"), _NAME_LENGTH)
 

@@ -1,18 +1,91 @@
 """What a query asks for. Any text is a query: nothing in it is an operator."""
 
 import re
+import sqlite3
+from contextlib import closing
+from datetime import date
+from typing import NamedTuple
 
+from memctl.index import english
+from memctl.index.dates import Period, periods_in
+from memctl.index.schema import TOKENIZER, column
 from memctl.index.words import searchable
+from memctl.text import clean, one_line
 
-_STOP_WORDS = """a about after all also am an and any are as at be been before being both but by can could d did do does
-    doing for from had has have having he her hers him his how i if in into is it its just ll m me might my no not
-    of on or
-    our re s she should so some t than that the their them then there these they this those to us ve was we were what
-    when where which while who whom whose why will with would you your"""
-STOP_WORDS = frozenset(_STOP_WORDS.split())
-_WORD = re.compile(r"[^\W_]+")
+_LONGEST, _MOST_TERMS = 20_000, 120
+# A name from code, a path or a version: words joined by marks, or by a change of case.
+_COMPOUND = re.compile(r"\b\w{1,80}(?:[-./:\\]{1,3}\w{1,80}){1,20}|\b\w{0,80}(?:[a-z][A-Z]|\w_\w)\w{0,80}")
+_MOST_LITERALS = 8
 
 
-def terms(text: str) -> list[str]:
-    words = list(dict.fromkeys(_WORD.findall(searchable(text).lower())))
-    return ([word for word in words if word not in STOP_WORDS] or words)[:64]
+class Term(NamedTuple):
+    """A word of the query, with its irregular forms."""
+
+    words: tuple[str, ...]
+    stems: tuple[str, ...]
+    stands_in_for: str = ""  # The expression of the term that these words only resemble.
+
+    @property
+    def is_loose(self) -> bool:
+        return bool(self.stands_in_for)
+
+    @property
+    def expression(self) -> str:
+        any_word = " OR ".join(f'"{word}"' for word in self.words)
+        return f"({any_word}) NOT ({self.stands_in_for})" if self.is_loose else any_word
+
+
+class Query(NamedTuple):
+    text: str
+    words: list[str]
+    terms: list[Term]
+    literals: list[str]  # Worth more when a passage has them letter for letter. In lower case.
+    periods: list[Period]
+    is_small_talk: bool
+    asks_when: bool
+    asks_number: bool
+    asks_name: bool
+    asks_assistant: bool
+    about_self: bool
+
+
+def parse(text: str, today: date) -> Query:
+    text = one_line(clean(text if len(text) <= _LONGEST else f"{text[: _LONGEST // 2]} {text[-_LONGEST // 2 :]}"))
+    lower, words = text.lower(), _tokens(searchable(text), TOKENIZER.removeprefix("porter "))
+    meant = [word for word in words if word not in english.STOP_WORDS]
+    asks_assistant = bool(english.ASKS_ASSISTANT.search(lower))
+    literals = [*_COMPOUND.findall(text)[:_MOST_LITERALS], *[text.strip("\"'`?. ")] * (len(words) > 1)]
+    return Query(
+        text=text,
+        words=words,
+        terms=_terms(meant or words),
+        literals=list(dict.fromkeys(map(str.lower, literals))),
+        periods=periods_in(lower, words, today),
+        is_small_talk=english.SMALL_TALK.issuperset(meant),
+        asks_when=bool(english.ASKS_WHEN.search(lower)),
+        asks_number=bool(english.ASKS_NUMBER.search(lower)),
+        asks_name=not english.ASKS_NAME.isdisjoint(words),
+        asks_assistant=asks_assistant,
+        about_self=not asks_assistant and not {"i", "me", "my"}.isdisjoint(words),
+    )
+
+
+def _terms(words: list[str]) -> list[Term]:
+    distinct = list(dict.fromkeys(words))
+    # The point of a pasted page is mostly made at one end of it.
+    del distinct[_MOST_TERMS // 2 : -_MOST_TERMS // 2]
+    families = [english.FORMS.get(word) or english.FORMS.get(word.removesuffix("s"), [word]) for word in distinct]
+    stems = iter(_tokens(" ".join(word for family in families for word in family), TOKENIZER))
+    terms = [Term(tuple(family), tuple(next(stems, word) for word in family)) for family in families]
+    return list({term.stems[0]: term for term in terms}.values())
+
+
+def _tokens(text: str, tokenizer: str) -> list[str]:
+    """SQLite's own tokenizer does the splitting, so that each word is one token to it, in any script."""
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.execute(f"create virtual table given using fts5 (text, content='', columnsize=0, tokenize='{tokenizer}')")
+        db.execute("create virtual table tokens using fts5vocab (given, instance)")
+        db.execute("insert into given (rowid, text) values (1, ?)", (text,))
+        found = column(db, "select cast(term as blob) from tokens order by offset")
+    # The stemmer works on bytes, and a very long token is cut at a byte.
+    return [token.decode(errors="ignore") for token in found]

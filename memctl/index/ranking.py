@@ -1,42 +1,131 @@
-"""Ranking passages for a query."""
+"""Ranking passages for a query, in three rounds. Each keeps the best of the last, and reads dearer signals for them."""
 
-import math
 import sqlite3
-from collections import defaultdict
+from collections.abc import Callable, Iterator
 from datetime import date
-from typing import NamedTuple
+from functools import cache
+from itertools import islice
+from operator import mul
+from typing import TYPE_CHECKING, NamedTuple
 
-from memctl.index.query import terms
+from memctl.index.matching import Matching, match
+from memctl.index.query import parse
 from memctl.index.reading import Note, Passage, passages_at, read_notes
-from memctl.index.schema import LISTED, column, listed, recall
+from memctl.index.schema import CHAT, LISTED, listed
 from memctl.index.scope import Scope
+from memctl.index.signals import Contents, Places, Settings
+from memctl.index.weights import weights_for
+from memctl.index.wording import Kinship, Signals, Wording
+
+if TYPE_CHECKING:
+    from memctl.index.semantic import Likeness
+
+# For each passage in the last round, this many are in the first and in the second.
+_FIRST_ROUND, _SECOND_ROUND = 12, 4
+_BATCH = 100
+# What makes a match clear: its share of the query's rarity, by how many terms it has. See `_is_strong`.
+_CLEAR_SHARE, _CLEAR_SHARE_OF_SEVERAL, _MANY_TERMS, _RARE_SHARE = 0.55, 0.35, 4, 0.02
 
 
 class Match(NamedTuple):
     passage: Passage
     note: Note | None
-    score: float
-    direct: bool
-    strong: bool
+    score: float  # The logarithm of its odds of being wanted.
+    direct: bool  # It matches by itself, and not just through its neighbours.
+    strong: bool  # It is unlikely to match by chance.
+    signals: Signals
+    wording: Wording
 
 
-def rank(db: sqlite3.Connection, text: str, scope: Scope, today: date, depth: int) -> list[Match]:
-    total = recall(db, "passages") or 0
-    scores: dict[int, float] = defaultdict(float)
-    own = set()
-    for term in terms(text):
-        keys = column(db, "select rowid from words(?)", f'"{term}"')
-        idf = math.log(1 + (total - len(keys) + 0.5) / (len(keys) + 0.5))
-        own.update(keys)
-        for key in keys:
-            scores[key] += idf
-            scores[key + 1] += 0.4 * idf
-            scores[key - 1] += 0.3 * idf
-    passages = passages_at(db, sorted(scores, key=lambda key: -scores[key])[:depth])
-    notes = read_notes(db, f"id in {LISTED}", listed(p.id for p in passages))
-    found = [
-        Match(p, notes.get(p.id), scores[p.key], p.key in own, p.key in own)
-        for p in passages
-        if scope.admits(p, notes.get(p.id))
-    ]
-    return sorted(found, key=lambda match: (-match.score, match.passage.handle))
+class Ranking(NamedTuple):
+    matches: list[Match]  # Best first.
+    kinship: Kinship
+
+
+def rank(db: sqlite3.Connection, text: str, scope: Scope, today: date, depth: int, model: str = "") -> Ranking:
+    """At most `depth` passages. Their order depends only on the workspace, never on how it was indexed."""
+    query = parse(text, today)
+    likeness = _likeness(db, query.text, scope, model) if model else None
+    matching = match(db, query, scope, depth * _FIRST_ROUND, likeness.nearest() if likeness else ())
+    weights, places = weights_for(semantic=likeness is not None), Places(matching)
+
+    def weigh(signals: Signals) -> float:
+        return float(sum(map(mul, map(weights.__getitem__, signals), signals.values())))
+
+    rough = likeness.added_to(places.glance()) if likeness else places.glance()
+    passages = _passages(db, sorted(rough, key=rough.__getitem__, reverse=True)[: depth * _SECOND_ROUND])
+    settings = Settings(query, passages.values())
+    setting = _by_setting(settings, weigh)
+    ordered = sorted(passages.values(), key=lambda passage: -rough[passage.key] - setting(passage)[1])
+    finalists = dict(islice(_in_scope(db, scope, ordered), depth))
+    passages |= _passages(db, [passage.key - 1 for passage in finalists if passage.key - 1 not in passages])
+
+    wordings = {passage.key: Wording(passage.text) for passage in finalists}
+    contents, signals = Contents(query, matching, settings, places.scale), {}
+    for passage in finalists:
+        place = places.signals(passage.key, passages.get(passage.key - 1))
+        signals[passage.key] = place | setting(passage)[0] | contents.signals(passage, wordings[passage.key], place)
+        if likeness:
+            signals[passage.key] |= likeness.signals(passage.key)
+    scores, kinship = {key: weigh(found) for key, found in signals.items()}, Kinship(wordings)
+    for key, found in kinship.signals(scores).items():
+        scores[key] += weigh(found)
+        signals[key] |= found
+
+    def described(passage: Passage, note: Note | None) -> Match:
+        key, alike = passage.key, bool(likeness and likeness.is_close(passage.key))
+        direct = (
+            bool(likeness and likeness.is_related(key))
+            or key in matching.masks
+            or bool(signals[key].get("in_period") and not matching.terms)
+        )
+        strong = not query.is_small_talk and (alike or _is_strong(passage, matching))
+        return Match(passage, note, scores[key], direct, strong, signals[key], wordings[key])
+
+    return Ranking(sorted(map(described, finalists, finalists.values()), key=lambda found: -found.score), kinship)
+
+
+def _likeness(db: sqlite3.Connection, text: str, scope: Scope, model: str) -> "Likeness | None":
+    from memctl.index.embedding import load
+
+    if not load(model):
+        return None
+    from memctl.index.semantic import likeness_to
+
+    return likeness_to(db, text, scope, model)
+
+
+def _passages(db: sqlite3.Connection, keys: list[int]) -> dict[int, Passage]:
+    found = {passage.key: passage for passage in passages_at(db, keys)}
+    return {key: found[key] for key in keys if key in found}
+
+
+def _by_setting(settings: Settings, weigh: Callable[[Signals], float]) -> Callable[[Passage], tuple[Signals, float]]:
+    """Many passages share a setting, so each is read and weighed once."""
+
+    @cache
+    def weighed(kind: str, role: str | None, name: str | None, form: str, day: str) -> tuple[Signals, float]:
+        signals = settings.signals(kind, role, name, form, day)
+        return signals, weigh(signals)
+
+    return lambda passage: weighed(passage.kind, passage.role, passage.name, passage.form, passage.at[:10])
+
+
+def _in_scope(db: sqlite3.Connection, scope: Scope, passages: list[Passage]) -> Iterator[tuple[Passage, Note | None]]:
+    for start in range(0, len(passages), _BATCH):
+        batch = passages[start : start + _BATCH]
+        notes = read_notes(db, f"id in {LISTED}", listed(passage.id for passage in batch if passage.kind != CHAT))
+        yield from (
+            (passage, notes.get(passage.id)) for passage in batch if scope.admits(passage, notes.get(passage.id))
+        )
+
+
+def _is_strong(passage: Passage, matching: Matching) -> bool:
+    """It has most of what was asked, or less in several terms. A reply is as strong as what it replies to."""
+    mask = matching.masks.get(passage.key, 0)
+    if passage.role == "assistant" and not passage.part:
+        mask |= matching.masks.get(passage.key - 1, 0)
+    terms, share = mask.bit_count(), matching.weights[mask] / (matching.asked or 1)
+    if terms == 1:
+        return share >= _CLEAR_SHARE and matching.counts[mask.bit_length() - 1] <= max(5, _RARE_SHARE * matching.size)
+    return share >= _CLEAR_SHARE_OF_SEVERAL or terms >= _MANY_TERMS

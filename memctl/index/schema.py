@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterable
 from typing import Any
 
-VERSION = 3
+VERSION = 4
 
 # A passage's key is its thread's number and then its place in the thread, so neighbours have neighbouring keys.
 PLACE_BITS = 24
@@ -63,9 +63,13 @@ create index notes_working on notes (place) where working;
 create table companions (id text, other text, times integer, primary key (id, other)) without rowid;
 
 create table passages (
-    key integer primary key, record integer, form text, text text, tokens integer, quoted_tokens integer
+    key integer primary key, record integer, form text, text text, tokens integer, quoted_tokens integer,
+    name text  -- The user's, which is indexed with the text.
 );
 create virtual table words using fts5 (text, content='', detail=none, columnsize=0, tokenize='{TOKENIZER}');
+create virtual table vocabulary using fts5vocab (words, row);
+-- Empty unless semantic search is on.
+create table vectors (key integer primary key, vector blob);
 """
 
 # Follows `in`, to take a list of any length as one parameter.

@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from memctl.index.passages import describe_media, split
+from memctl.index.passages import describe_media, split, with_rules
 from memctl.index.printed import escaped, plain, safe_name, speaker_label
 from memctl.index.schema import PLACE_BITS, UNSEARCHED, column, recall, store
 from memctl.index.words import searchable
@@ -49,15 +49,17 @@ class Threads:
         records, passages = [], []
         for n, line in enumerate(lines, first):
             said = split(line.text) if line.live else []
-            parts = [*said, *describe_media(line.record), *line.extra] if line.live else []
-            rows = [(key + i, n, form, text, *self._count(text)) for i, (form, text) in enumerate(parts)]
+            is_user = line.record.get("role") == "user"
+            name = safe_name(str(line.record.get("name") or "")) if is_user else ""
+            parts = [*(with_rules(said) if is_user else said), *describe_media(line.record), *line.extra] * line.live
+            rows = [(key + i, n, form, text, *self._count(text), name) for i, (form, text) in enumerate(parts)]
             records.append((n, *self._describe(thread, line), key, len(said), len(rows), sum(row[4] for row in rows)))
             passages += rows
             key += len(rows)
         self._db.executemany(f"insert into records values ({', '.join('?' * 15)})", records)
-        self._db.executemany("insert into passages values (?, ?, ?, ?, ?, ?)", passages)
+        self._db.executemany("insert into passages values (?, ?, ?, ?, ?, ?, ?)", passages)
         if kind not in UNSEARCHED:
-            self._words += [(row[0], searchable(row[3])) for row in passages]
+            self._words += [(row[0], searchable(f"{row[6]} {row[3]}")) for row in passages]
         self._extend(thread, len(passages), [line.record for line in lines if line.live])
         return first
 
@@ -66,11 +68,14 @@ class Threads:
         self.flush()
         db, keys = self._db, (thread << PLACE_BITS, (thread + 1 << PLACE_BITS) - 1)
         if column(db, "select kind from threads where n = ?", thread)[0] not in UNSEARCHED:
-            rows = db.execute("select key, text from passages where key between ? and ?", keys).fetchall()
+            rows = db.execute(
+                "select key, name || ' ' || text from passages where key between ? and ?", keys
+            ).fetchall()
             removed = [(key, searchable(text)) for key, text in rows]
             db.executemany("insert into words (words, rowid, text) values ('delete', ?, ?)", removed)
             self._tally(-len(rows))
         db.execute("delete from passages where key between ? and ?", keys)
+        db.execute("delete from vectors where key between ? and ?", keys)
         db.execute("delete from records where thread = ?", (thread,))
         db.execute(
             "update threads set (size, first_day, last_day, latest) = (0, null, null, null) where n = ?", [thread]

@@ -1,7 +1,6 @@
 """Finding facts, messages, entries and skills by their words, best first."""
 
 import sqlite3
-from datetime import date
 from typing import TypedDict
 
 from memctl.errors import UsageError
@@ -35,15 +34,17 @@ def search(store: Store, query: str, scope: Scope = _EVERYTHING, *, limit: int =
         raise UsageError("The query is empty.", fix='Say what to look for: memctl search "deploy window"')
     if limit < 1:
         raise UsageError(f"The limit cannot be {limit}.", fix="Give 1 or more.")
-    found = store.index.read(lambda db: _find(db, query, scope, scope.as_of or store.now().date(), limit))
+    today, depth = scope.as_of or store.now().date(), max(_LEAST_DEPTH, limit * _CANDIDATES_PER_HIT)
+    model = store.index.embedding_model
+    found = store.index.read(lambda db: _hits(db, rank(db, query, scope, today, depth, model).matches, scope, limit))
     facts = [hit["id"] for match, hit in found if match.strong and hit["kind"] == "fact"]
     note(store.workspace, "matched", facts, store.now())
     return [hit for _, hit in found]
 
 
-def _find(db: sqlite3.Connection, query: str, scope: Scope, today: date, limit: int) -> list[tuple[Match, Hit]]:
+def _hits(db: sqlite3.Connection, matches: list[Match], scope: Scope, limit: int) -> list[tuple[Match, Hit]]:
     best: dict[str, Match] = {}
-    for match in rank(db, query, scope, today, max(_LEAST_DEPTH, limit * _CANDIDATES_PER_HIT)):
+    for match in matches:
         fact = match.note and match.note.fact
         if match.direct and len(best) < limit and not (fact and scope.as_of and not scope.holds(fact)):
             best.setdefault(match.passage.id, match)

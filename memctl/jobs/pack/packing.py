@@ -9,6 +9,7 @@ from memctl.errors import MemctlError, UsageError
 from memctl.index.ranking import Match, rank
 from memctl.index.reading import Passage
 from memctl.index.scope import Scope
+from memctl.jobs.pack.answers import in_order_of_claim
 from memctl.jobs.pack.filling import Filling
 from memctl.jobs.pack.layouts import Item
 from memctl.jobs.pack.options import Claim, Pack, PackedItem, PackOptions
@@ -59,7 +60,7 @@ class _Job:
 
     def fill(self, db: sqlite3.Connection, *, for_summary: bool = False, summary: str | None = None) -> Filling:
         filling = Filling(db, Sheet(self.budget, self.options), self.scope, self.options, self.today)
-        self.matches = self._rank(db)
+        self.matches = self._rank(db) if self.query.strip() else []
         filling.standing(self.included, self.matches if self.query.strip() else None)
         spare = filling.share(min(_SUMMARY_SHARE, _LONGEST_SUMMARY / self.budget)) if for_summary else Size()
         filling.answers(self.matches, spare)
@@ -77,8 +78,9 @@ class _Job:
 
     def _rank(self, db: sqlite3.Connection) -> list[Match]:
         depth = max(_LEAST_DEPTH, self.budget // _TOKENS_PER_CANDIDATE) + len(self.options.exclude) // 4
-        matches = rank(db, self.query, self.scope, self.today, depth)
-        return [match for match in matches if match.strong or not self.options.only_relevant]
+        ranking = rank(db, self.query, self.scope, self.today, depth, self.store.index.embedding_model)
+        matches = [match for match in ranking.matches if match.strong or not self.options.only_relevant]
+        return in_order_of_claim(db, ranking, matches, self.scope)
 
 
 def _summarized(job: _Job, plain: Filling, model: "Model") -> tuple[Filling, list[str]]:
