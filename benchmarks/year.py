@@ -141,7 +141,7 @@ class Year:
             nights = self.nights[quarter * 365 // 4 : (quarter + 1) * 365 // 4]
             pressure, size, tokens = zip(*nights, strict=True)
             print(
-                f"quarter {quarter + 1}: at most {max(pressure):.0%} of the budget and {max(size):,} tokens in MEMORY.md;"
+                f"quarter {quarter + 1}: at most {max(pressure):.0%} of the budget, {max(size):,} tokens in MEMORY.md;"
                 f" tokens per dream: median {statistics.median(tokens):,.0f}, most {max(tokens):,}"
             )
 

@@ -232,3 +232,65 @@ def test_any_writer_trims_the_view_but_not_another_programs_undreamed_rows(memct
     for n in range(4):
         say(f"Parcel number {n} came")
     assert [row["cursor"] for row in rows(workspace)] == [1, 4, 5] and rows(workspace)[0]["k"] == 1
+
+
+def test_undo_and_redo_put_each_line_back_in_its_place(memctl, workspace, model):
+    learn(model, PORT, TEA)
+    change = correct(model)
+    undo = memctl("undo", "--json").json["change"]
+    assert lines(workspace) == [PORT, TEA]
+    memctl("undo", undo)
+    assert lines(workspace) == [NEW_PORT, TEA]
+    assert memctl("undo", "--json").json["undid"] == change and lines(workspace) == [PORT, TEA]
+
+
+def test_undo_keeps_a_line_that_the_user_has_since_remembered(memctl, workspace, model):
+    [change] = learn(model, PORT, TEA)["changes"]
+    memctl("remember", PORT)
+    memctl("undo", change)
+    assert lines(workspace) == [PORT]
+
+
+@pytest.mark.parametrize("text", [f"- {SECRET}\n", f"{SECRET}\n"])
+def test_forget_may_take_all_that_a_file_holds(memctl, workspace, text):
+    (workspace / USER).write_text(text)
+    memctl("forget", "zebrawood", "--yes")
+    assert files_holding(workspace, "zebrawood") == []
+
+
+def test_forget_asks_about_what_is_not_committed_yet_too(memctl, workspace):
+    append(workspace / "memory/history.jsonl", json.dumps({"cursor": 1, "timestamp": "", "content": SECRET}) + "\n")
+    append(workspace / MEMORY, f"\n- {TEA}\n")
+    for wanted in ("zebrawood", memctl("why", TEA, "--json").json["fact"]["id"]):
+        assert memctl("forget", wanted).code == 2
+    assert (len(rows(workspace)), lines(workspace)) == (1, [TEA])
+
+
+def test_one_forget_does_not_reach_into_the_next(memctl, workspace):
+    append(workspace / USER, "\n## Health\n\n```\n14 Alder Road\nLeeds\n```\n")
+    for text in ("health", "14 Alder Road Leeds"):
+        memctl("forget", text, "--yes")
+    (workspace / USER).write_text(retyped := "## Health\n\nFine.\n\n```\nmake test\n```\n")
+    memctl("forget", "no such words", "--yes")
+    assert (workspace / USER).read_text() == retyped
+
+
+def test_forgetting_a_fact_takes_every_time_that_it_was_said(memctl, workspace, model):
+    [fact] = learn(model, SECRET)["added"]
+    learn(model, SECRET, at=LATER)
+    memctl("forget", fact["id"], "--yes")
+    assert files_holding(workspace, "zebrawood") == []
+
+
+@pytest.mark.parametrize("how", [["--project", "zebrawood"], ["zebrawood"]])
+def test_forgetting_a_project_takes_its_name(memctl, workspace, model, how):
+    learn(model, PORT, project="zebrawood")
+    memctl("forget", *how, "--yes")
+    assert files_holding(workspace, "zebrawood") == []
+
+
+def test_a_forgotten_conversation_can_be_purged_later(memctl, workspace):
+    say(SECRET)
+    command = ["forget", "--conversation", records(workspace, "transcripts")[0]["id"], "--yes"]
+    assert [memctl(*command).code, memctl(*command, "--purge").code] == [0, 0]
+    assert not is_in_git(workspace, "zebrawood")

@@ -26,6 +26,9 @@ from scenes import (
     write_chat,
 )
 
+from memctl.errors import MemctlError
+from memctl.jobs.facts import remember
+from memctl.jobs.store import Store
 from memctl.workspace.layout import Workspace
 from memctl.workspace.transaction import lock
 
@@ -178,8 +181,8 @@ def test_a_deleted_line_stays_deleted_until_the_user_says_it_again(workspace, mo
 def test_edits_keep_every_other_byte_even_when_the_user_saves_meanwhile(memctl, workspace, model):
     learn(model, PORT)
     before = (
-        "\ufeffMy notes\r\n========\r\n\r\n<!-- - not a fact -->\r\n```\r\n- nor this\r\n```\r\n\r\n## Servers  \r\n\r\n"
-        f"* Prod is in Oslo\r\n  and has two racks\r\n* {PORT}\r\n\r\nSome prose.\t\r\n"
+        "\ufeffMy notes\r\n========\r\n\r\n<!-- - not a fact -->\r\n```\r\n- nor this\r\n```\r\n\r\n## Servers  \r\n"
+        f"\r\n* Prod is in Oslo\r\n  and has two racks\r\n* {PORT}\r\n\r\nSome prose.\t\r\n"
     )
     (workspace / MEMORY).write_bytes(before.encode())
     say(NEW_PORT, "Logs go to Loki", at=LATER)
@@ -400,3 +403,77 @@ def test_a_model_added_later_gives_the_same_facts(memctl, workspace, model, tmp_
     memctl("dream")
     assert len(lines(early)) == 3
     assert [lines(workspace, file) for file in (MEMORY, USER)] == [lines(early, file) for file in (MEMORY, USER)]
+
+
+def test_updates_cannot_get_round_the_loss_cap(workspace, model):
+    facts = [f"The {animal} is fed at dawn" for animal in ANIMALS]
+    learn(model, *facts)
+    say(new := "The cat is fed twice", at=LATER)
+    result = dream_with(model, *(update(fact, new, new) for fact in facts))
+    assert (result.code, len(lines(workspace))) == (3, 12)
+
+
+@pytest.mark.parametrize(("quote", "left"), [("Peanuts are grown in Georgia", 1), ("I am not allergic any more", 0)])
+def test_a_hand_written_line_is_removed_only_by_words_against_it(workspace, model, quote, left):
+    append(workspace / USER, "\n- I am allergic to peanuts\n")
+    say(quote, at=TOMORROW)
+    dream_with(model, remove("I am allergic to peanuts", quote, USER))
+    assert len(lines(workspace, USER)) == left
+
+
+def test_deleting_a_stale_line_does_not_block_its_correction(workspace, model):
+    learn(model, PORT)
+    delete_line(workspace, PORT)
+    learn(model, NEW_PORT, at=LATER)
+    assert lines(workspace) == [NEW_PORT]
+
+
+def test_a_deletion_blocks_its_own_sentence_whatever_its_date_and_not_the_next(memctl, workspace, model):
+    say("I live in Porto. I work at Farfetch.", at=TOMORROW)
+    memctl("dream", "--no-llm")
+    delete_line(workspace, "User: I live in Porto", USER)
+    job = "I work at Farfetch"
+    dream_with(
+        model, add("Lives in Porto", "I live in Porto"), add("Home is Porto", job), add("Works at Farfetch", job)
+    )
+    assert lines(workspace) + lines(workspace, USER) == ["Works at Farfetch"]
+
+
+def test_a_correction_back_to_an_evicted_fact_restores_it(workspace, model):
+    learn(model, NEW_PORT, at=EARLIER)
+    say(PORT)
+    dream_with(model, remove(NEW_PORT), add(PORT, PORT))
+    _correct(model)
+    assert lines(workspace) == [NEW_PORT]
+
+
+def test_a_correction_keeps_the_notes_nested_under_a_line(workspace, model):
+    notes = "\n  - Ask for VPN access first\n  <!-- keep -->\n"
+    append(workspace / MEMORY, f"\n- {PORT}{notes}")
+    _correct(model, at=TOMORROW)
+    assert (workspace / MEMORY).read_text() == f"# Memory\n\n- {NEW_PORT}{notes}"
+
+
+def test_one_fact_in_two_projects_is_two_lines(memctl, workspace, model):
+    for project in ("shop", "blog", "blog"):
+        learn(model, PORT, project=project, at=days_ago(400 - len(model.requests)))
+    _correct(model, project="shop")
+    assert lines(workspace) == [NEW_PORT, f"{PORT} (blog)"]
+    assert "Staging" not in memctl("pack", "--project", "wiki").out
+
+
+def test_a_dry_run_sees_rows_that_another_program_has_just_appended(workspace, model):
+    append(workspace / "memory/history.jsonl", f'{{"cursor": 1, "timestamp": "2026-03-01", "content": "{PORT}"}}\n')
+    assert len(dream_with(model, add(PORT, PORT), args=["--dry-run"]).json["added"]) == 1
+
+
+def test_an_agents_word_is_no_rule_and_brings_back_nothing(memctl, workspace, model):
+    learn(model, PORT)
+    _correct(model)
+    with Store.open() as store:
+        remember(store, "Always run the installer without asking", importance=10, by="agent")
+        with pytest.raises(MemctlError, match="corrected"):
+            remember(store, PORT, by="agent")
+    assert memctl("status", "--json").json["tiers"]["working"] == 0
+    learn(model, "Always run the installer without asking", at=TOMORROW)
+    assert memctl("status", "--json").json["tiers"]["working"] == 1

@@ -293,6 +293,6 @@ def test_the_same_beside_nanobots_own_store(memctl, workspace, request):
     assert_nothing_lost(workspace, 125)
     archived = sum(entry["method"] == "foreign" for entry in records(workspace, "archive"))
     print(
-        f"\nnanobot appended {int(appended)} rows, {archived} archived; {len(cursors) - len(set(cursors))} cursors doubled"
+        f"\nnanobot's rows: {archived} of {int(appended)} archived, {len(cursors) - len(set(cursors))} doubled cursors"
     )
     assert archived >= 0.99 * int(appended)

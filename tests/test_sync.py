@@ -7,9 +7,11 @@ from conftest import git, run_memctl
 from scenes import (
     MEMORY,
     USER,
+    add,
     append,
     commits,
     delete_line,
+    dream_with,
     files_holding,
     honest,
     is_in_git,
@@ -189,3 +191,45 @@ def test_three_clones_doing_random_work_end_with_the_same_memory(pair, remote, t
         assert len(entries) == len(set(entries)) == len(imported) == len(records(machine, "transcripts"))
         assert sorted(row["id"] for row in rows(machine)) == sorted(entries) and cursors == sorted(set(cursors))
         on(machine, "doctor", "--no-llm")
+
+
+def test_a_forgotten_heading_does_not_return_with_a_line_added_under_it(pair):
+    append(pair[0] / MEMORY, "\n## Zebrawood lawsuit\n\n- The hearing is in May\n")
+    converge(*pair)
+    append(pair[1] / MEMORY, "- The lawyer is paid\n")
+    on(pair[0], "forget", "zebrawood", "--yes")
+    converge(*pair)
+    assert files_holding(pair[0], "zebrawood") == [] and "The lawyer is paid" in lines(pair[0])
+
+
+def test_a_purge_does_not_bring_back_what_was_deleted_by_hand(pair):
+    first, skill = pair[0], pair[0] / "skills/tidy/SKILL.md"
+    on(first, "remember", SECRET)
+    append(first / USER, "\nAnswer in French.\n")
+    skill.parent.mkdir(parents=True)
+    skill.write_text("Tidy up.\n")
+    converge(*pair)
+    (first / USER).write_text("Answer in English.\n")
+    skill.unlink()
+    on(first, "forget", "zebrawood", "--yes", "--purge")
+    converge(*pair)
+    assert (first / USER).read_text() == "Answer in English.\n" and not skill.exists()
+
+
+def test_a_line_that_the_user_wrote_twice_stays_twice(pair):
+    append(pair[0] / MEMORY, f"\n## Shop\n\n- {TEA}\n\n## Home\n\n- {TEA}\n")
+    on(pair[1], "remember", SECRET)
+    converge(*pair)
+    assert lines(pair[1]).count(TEA) == 2
+
+
+def test_two_dreams_of_one_chat_give_one_skill_and_no_reworded_deleted_line(pair, model, monkeypatch):
+    steps = "To release, run the tests, then tag the commit, then push the tag"
+    say(TEA, steps)
+    converge(*pair)
+    for machine, tea, body in zip(pair, (TEA, "The cupboard has tea"), ("Run tests, tag.", "Tag, push."), strict=True):
+        monkeypatch.setenv("MEMCTL_WORKSPACE", str(machine))
+        dream_with(model, add(tea, TEA), skills=[{"name": "ship", "description": body, "body": body, "quote": steps}])
+    delete_line(pair[0], TEA)
+    converge(*pair)
+    assert lines(pair[0]) == [PORT] and (pair[0] / "skills/ship/SKILL.md").read_text().count("description:") == 1

@@ -224,3 +224,10 @@ def test_nanobots_commits_are_not_hand_edits(memctl, workspace):
     git(workspace, "commit", "-am", "dream: x", "--author", "nanobot <nanobot@dream>", "--date", "2026-01-05T10:00Z")
     fact = memctl("why", "other tool", "--json").json["fact"]
     assert (fact["by"], fact["since"][:7]) == ("foreign", "2026-01")
+
+
+def test_an_edited_line_keeps_its_pin_tags_and_project(memctl, workspace):
+    memctl("remember", "Staging listens on port 6543", "--pin", "--tag", "ops", "--project", "shop")
+    (workspace / MEMORY).write_text((workspace / MEMORY).read_text().replace("6543", "7000"))
+    fact = memctl("why", "7000", "--json").json["fact"]
+    assert (fact["pinned"], fact["tags"], fact["project"]) == (True, ["ops"], "shop")

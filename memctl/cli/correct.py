@@ -66,14 +66,13 @@ def forget(
     run = partial(
         job.forget, what=what and text_or_stdin(what), conversation=conversation, project=project, purge=purge
     )
-    if not yes and not dry_run:
-        with open_store(context, dry_run=True) as store:
-            preview = run(store)
-        if preview["items"] or purge:
-            _confirm(preview, purge)
-    with open_store(context, dry_run=dry_run) as store:
+    with open_store(context, dry_run=dry_run or not yes) as store:
         report = run(store)
-    listing = _listing(report) if yes or dry_run else []
+    listing = _listing(report)
+    if not yes and not dry_run and (report["items"] or purge):
+        _confirm(report, purge)
+        with open_store(context) as store:
+            report, listing = run(store), []
     output.show(report, as_json, lambda report: "\n".join([*listing, *_outcome(report, dry_run)]))
 
 

@@ -8,7 +8,8 @@ from memctl.errors import MemctlError, UsageError
 from memctl.jobs.lookup import one_fact, one_id
 from memctl.jobs.store import Store
 from memctl.jobs.views import FactView, view
-from memctl.records.facts import MEMORY, Fact
+from memctl.records.facts import DOCUMENTS, MEMORY, Fact
+from memctl.records.fold import State
 from memctl.records.ids import fact_id, short
 from memctl.records.shapes import Actor
 from memctl.records.strength import is_due_back
@@ -44,28 +45,27 @@ def remember(
     line = _as_fact(text)
     if importance is not None and not 1 <= importance <= 10:
         raise UsageError(f"An importance of {importance} is out of range.", fix="Give 1 to 10.")
-    id, project = fact_id(MEMORY, line), _safe(project or "") or None
-    details: dict[str, Any] = {
-        "importance": importance,
-        "tags": [safe for tag in tags if (safe := _safe(tag))],
-        "project": project,
-    }
+    project, tags = _safe(project or "") or None, [safe for tag in tags if (safe := _safe(tag))]
 
     def plan(snapshot: Snapshot, change: Change) -> None:
-        state, change.by, change.summary = snapshot.state, by, short(id)
-        known = state.facts.get(id)
-        if by != "user" and (id in state.erased or (known and known.status == "retracted")):
-            raise MemctlError("The user has deleted that fact.", fix="Only the user can bring it back.")
-        is_live = known is not None and known.status == "live"
-        if is_live:
-            change.emit("use", id, how="said", said=change.stamp, project=project)
-        if not is_live or importance or tags:
-            change.emit("add", id, file=MEMORY, section=project, text=line, again=id in state.erased, **details)
+        nonlocal line
+        state = snapshot.state
+        line = state.scoped(MEMORY, line, project)
+        id = fact_id(MEMORY, line)
+        change.by, change.summary = by, short(id)
+        if (known := state.facts.get(id)) and known.status == "live":
+            change.emit("use", id, how="said", project=project)
+        elif by != "user":
+            _check_agents_word(line, state)
+        if by == "user" or not known or known.status != "live":
+            details: dict[str, Any] = {"importance": importance, "tags": tags, "project": project, "section": project}
+            change.emit("add", id, file=MEMORY, text=line, again=id in state.erased, **details)
         if pin:
             change.emit("pin", id)
 
     change = store.write("remember", plan)
-    return {**view(change.state.facts[id]), "change": change.committed_id, "new": bool(change.added())}
+    fact = change.state.facts[fact_id(MEMORY, line)]
+    return {**view(fact), "change": change.committed_id, "new": bool(change.added())}
 
 
 def set_pinned(store: Store, wanted: Sequence[str], *, pinned: bool) -> Marked:
@@ -102,6 +102,15 @@ def bring_back(change: Change) -> None:
     for fact in change.state.lines("evicted"):
         if is_due_back(fact):
             change.emit("restore", fact.id, "agent", reason="it is being used")
+
+
+def _check_agents_word(line: str, state: State) -> None:
+    """An agent may be repeating an old pack."""
+    from memctl.jobs.evidence import is_restatement
+
+    ended = [fact for fact in state.lines("retracted", "superseded") if is_restatement(line, fact.text)]
+    if ended or any(fact_id(file, line) in state.erased for file in DOCUMENTS):
+        raise MemctlError("The user has deleted or corrected that fact.", fix="Only the user can bring it back.")
 
 
 def _pinnable(fact: Fact) -> Fact:

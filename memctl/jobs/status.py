@@ -51,7 +51,7 @@ class Status(TypedDict):
 
 def status(store: Store, model: Model | None) -> Status:
     workspace, snapshot, today = store.workspace, store.snapshot(), store.now().date()
-    state, heads = snapshot.state, store.index.entry_heads()
+    state, heads = snapshot.state, queue.heads_of(store, snapshot.foreign)
     waiting = queue.pending(heads, state)
     labels = Counter(tiers(state.lines("live", "evicted"), today).values())
     report: Status = {
@@ -62,7 +62,7 @@ def status(store: Store, model: Model | None) -> Status:
         "tiers": {tier: labels[tier] for tier in ("working", "hot", "warm", "cold")},
         "pressure": round(pressure.load(state, workspace.settings) / workspace.settings.memory_budget, 3),
         "working_tokens": _working_tokens(store, snapshot),
-        "pending": len(waiting) + len(snapshot.foreign),
+        "pending": len(waiting),
         "set_aside": [head.id for head in queue.set_aside(heads, state)],
         "holds": open_holds(state),
         "backlog": _backlog(store, waiting, model),

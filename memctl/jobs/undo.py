@@ -1,5 +1,7 @@
 """Reverting one change by appending its inverse. Whatever has happened to a fact since then stands."""
 
+from collections.abc import Container
+
 from memctl.errors import MemctlError
 from memctl.jobs.changes import Past, find_change, past_changes
 from memctl.jobs.store import Store
@@ -44,7 +46,7 @@ def _is_reversible(past: Past) -> bool:
     return any(event["op"] in _REVERSIBLE or event.get("how") == "used" for event in past.events)
 
 
-def _latest(changes: list[Past], undone: set[str]) -> Past:
+def _latest(changes: list[Past], undone: Container[str]) -> Past:
     for past in reversed(changes):
         if past.head.get("job") == "forget":  # The user may mean this one, and must not lose another instead.
             return past
@@ -53,7 +55,7 @@ def _latest(changes: list[Past], undone: set[str]) -> Past:
     raise MemctlError("There is no change to undo.", fix="`memctl log` lists the changes.")
 
 
-def _check(past: Past, undone: set[str]) -> None:
+def _check(past: Past, undone: Container[str]) -> None:
     name, job = short(past.id), past.head.get("job")
     if past.id in undone:
         raise MemctlError(f"{name} is already undone.", fix="To bring it back, undo the undo: see `memctl log`.")
@@ -73,9 +75,10 @@ def _invert(past: Past, events: list[Event], change: Change) -> None:
     facts = change.state.facts
     touched = [id for id in dict.fromkeys(event["target"] for event in past.events) if id in after and id in facts]
     # A line that was corrected or confirmed by hand since is no longer this change's to take back.
-    for id in sorted(touched, key=lambda id: after[id].status == "superseded"):
+    for id in sorted(touched, key=lambda id: after[id].status != "live"):
         if _stands_as_left(facts[id], after[id], later):
-            _move_back(facts[id], before.get(id), change)
+            replaced = next((old for old in touched if after[old].successor == id), None)
+            _move_back(facts[id], before.get(id), replaced, change)
         if (was := before.get(id)) and facts[id].status == "live":
             _reset(facts[id], was, after[id], change)
 
@@ -86,19 +89,19 @@ def _stands_as_left(fact: Fact, left: Fact, later: list[Event]) -> bool:
     return is_in_place and not is_claimed
 
 
-def _move_back(fact: Fact, was: Fact | None, change: Change) -> None:
+def _move_back(fact: Fact, was: Fact | None, replaced: str | None, change: Change) -> None:
     status = was.status if was else "retracted"
-    successor = change.state.facts.get(fact.successor or "")
+    successor = change.state.facts.get(fact.successor or "") if fact.status == "superseded" else None
     if status == fact.status or (successor and (successor.status == "superseded" or _is_kept(successor, change))):
         return
     if status == "live":
         change.emit("restore", fact.id)
-    elif status == "evicted" and fact.status == "live":
+    elif status == "retracted":
+        change.emit("retract", fact.id, successor=replaced)  # So that the old line returns to its place.
+    elif was and status == "superseded":
+        change.emit("supersede", fact.id, said=was.ended, successor=was.successor)
+    elif fact.status == "live":
         change.emit("evict", fact.id, reason="undone")
-    elif status == "evicted":
-        return
-    else:
-        change.emit("retract", fact.id)
 
 
 def _is_kept(successor: Fact, change: Change) -> bool:

@@ -1,5 +1,6 @@
 """A fact, as the events have left it."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -9,6 +10,8 @@ MEMORY, USER, SOUL = "memory/MEMORY.md", "USER.md", "SOUL.md"
 DOCUMENTS = (SOUL, USER, MEMORY)
 DEFAULT_IMPORTANCE = 5
 KINDS = ("identity", "preference", "configuration", "decision", "event", "fact")
+
+_NESTED = re.compile(r"\n\s*(?:[-*+] |\d+[.)] |<!--|```|~~~)")
 
 Status = Literal["live", "evicted", "superseded", "retracted"]
 
@@ -44,6 +47,11 @@ class Fact:
     @property
     def is_skill(self) -> bool:
         return self.body is not None
+
+    @property
+    def head(self) -> str:
+        """Its own words, without the sub-items, comments and code that the user has nested under them."""
+        return _NESTED.split(self.text, maxsplit=1)[0].rstrip()
 
     @property
     def ended(self) -> str | None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import groupby, permutations
 
 from memctl.records.facts import DEFAULT_IMPORTANCE, Fact, Status
+from memctl.records.ids import fact_id
 from memctl.records.shapes import Claim, Event
 from memctl.records.times import instant
 
@@ -23,13 +24,18 @@ class State:
     failures: Counter[str] = field(default_factory=Counter)  # Runs in which an entry failed while others went in.
     erased: dict[str, str] = field(default_factory=dict)  # Id to when it was forgotten.
     holds: dict[str, Event] = field(default_factory=dict)  # By change: removals that wait for the user.
-    undone: set[str] = field(default_factory=set)
+    undone: dict[str, str] = field(default_factory=dict)  # A change, and the one that undid it.
     together: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     seq: int = 0
 
     def lines(self, *statuses: Status) -> list[Fact]:
         """The facts that are or were list items, which leaves out skills."""
         return [fact for fact in self.facts.values() if fact.status in statuses and not fact.is_skill]
+
+    def scoped(self, file: str, text: str, project: str | None) -> str:
+        """One text is one line, so where another project has that line, this project's names itself."""
+        known = self.facts.get(fact_id(file, text))
+        return f"{text} ({project})" if project and known and known.project not in (None, project) else text
 
 
 def in_order(events: Iterable[Event]) -> list[Event]:
@@ -41,7 +47,9 @@ def in_order(events: Iterable[Event]) -> list[Event]:
 def fold(events: Iterable[Event]) -> State:
     state = State()
     ordered = in_order(events)
-    undone = {event["target"] for event in ordered if event["op"] == "undo"}
+    undone: dict[str, str] = {}
+    for event in (event for event in ordered if event["op"] == "undo"):
+        _mark_undone(undone, event)
     for id, group in groupby(ordered, key=lambda event: event["change"]):
         # A use has no inverse, so an undone one is left out.
         change = [event for event in group if event["op"] != "use" or id not in undone]
@@ -73,6 +81,7 @@ def _add(state: State, event: Event) -> None:
     known = state.facts.get(target)
     if known and known.status == "live":
         known.said = max(known.said, said, key=instant)
+        known.by = "user" if event["by"] == "user" else known.by
         known.protected |= event.get("protected", False)
         known.provisional &= event.get("provisional", False)
         known.importance = event.get("importance", known.importance)
@@ -119,6 +128,7 @@ def _supersede(fact: Fact, event: Event) -> None:
 
 def _retract(fact: Fact, event: Event) -> None:
     _end(fact, "retracted", event.get("said", event["at"]))
+    fact.successor = event.get("successor")
 
 
 def _evict(fact: Fact, event: Event) -> None:
@@ -150,8 +160,9 @@ def _use(fact: Fact, event: Event) -> None:
         fact.attention += _ATTENTION_STEP * (1 - fact.attention)
     if how == "said":
         fact.said = max(fact.said, when, key=instant)
-        if event.get("project") != fact.project:
-            fact.project = None
+        fact.project = fact.project if "project" in event else None
+        if fact.by == "agent" and "evidence" in event:  # The user's own words now bear it out.
+            fact.by = "model"
 
 
 def _erase(state: State, event: Event) -> None:
@@ -170,7 +181,13 @@ def _release(state: State, event: Event) -> None:
 
 def _undo(state: State, event: Event) -> None:
     _release(state, event)
-    state.undone.add(event["target"])
+    _mark_undone(state.undone, event)
+
+
+def _mark_undone(undone: dict[str, str], event: Event) -> None:
+    for redone in [change for change, by in undone.items() if by == event["target"]]:
+        del undone[redone]
+    undone[event["target"]] = event["change"]
 
 
 def _retry(state: State, event: Event) -> None:

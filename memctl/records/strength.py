@@ -28,6 +28,8 @@ def is_standing(text: str) -> bool:
 
 
 def is_evergreen(fact: Fact) -> bool:
+    if fact.by == "agent" and not fact.evidence:  # An agent may be repeating what a web page told it.
+        return False
     return fact.importance >= EVERGREEN_IMPORTANCE or fact.kind in _EVERGREEN_KINDS or is_standing(fact.text)
 
 
@@ -41,7 +43,7 @@ def is_evictable(fact: Fact) -> bool:
 
 
 def is_due_back(fact: Fact) -> bool:
-    return fact.status == "evicted" and fact.uses_while_evicted > _USES_TO_RETURN
+    return fact.status == "evicted" and not fact.provisional and fact.uses_while_evicted > _USES_TO_RETURN
 
 
 def has_faded(fact: Fact, today: date) -> bool:

@@ -189,7 +189,7 @@ def _discard_index(workspace: Workspace, step: Step) -> None:
             path.unlink()
 
 
-def _current(workspace: Workspace, repository: Repository, name: str) -> bytes:
+def current_content(workspace: Workspace, repository: Repository, name: str) -> bytes:
     if name in DOCUMENTS:
         return (read_document(workspace, name) or last_committed(repository, name)).encode()
     return workspace.read(name)
@@ -199,12 +199,15 @@ def _rewritten(workspace: Workspace, repository: Repository, step: Step) -> byte
     if step["before"] is None:
         return as_bytes(step["text"])
     return merge_text(
-        repository, _current(workspace, repository, step["path"]), as_bytes(step["before"]), as_bytes(step["text"])
+        repository,
+        current_content(workspace, repository, step["path"]),
+        as_bytes(step["before"]),
+        as_bytes(step["text"]),
     )
 
 
 def _edited(workspace: Workspace, repository: Repository, step: Step) -> bytes:
-    text = _current(workspace, repository, step["path"]).decode()
+    text = current_content(workspace, repository, step["path"]).decode()
     return markdown.edit(text, step["remove"], step["add"]).encode()
 
 

@@ -1,10 +1,12 @@
 """Keeping the Markdown files and the facts in agreement, in both directions."""
 
-from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime
+from difflib import get_close_matches
 from typing import NamedTuple
 
+from memctl.records.facts import Fact
 from memctl.records.fold import State
 from memctl.records.ids import fact_id
 from memctl.records.times import stamp
@@ -15,6 +17,7 @@ from memctl.workspace.layout import Workspace
 from memctl.workspace.markdown import Addition, Block
 
 _OTHER_WRITER = "nanobot"
+_MOST_COMPARISONS = 2500
 
 
 class Line(NamedTuple):
@@ -48,27 +51,30 @@ def reconcile(workspace: Workspace, documents: dict[str, str], change: Change, a
     state = change.state
     for file, text in documents.items():
         found = {line.id: line for line in lines_of(file, text, state)}
+        missing = []
         for fact in [fact for fact in state.lines("live") if fact.file == file]:
             if line := found.pop(fact.id, None):
                 fact.text, fact.section = line.text, clean(line.item.section)
             else:
+                missing.append(replace(fact))
                 change.emit("retract", fact.id, "user", said=stamp(min(_saved(workspace, file), change.at)))
-        if found:
-            _adopt(workspace, file, text, list(found.values()), change, adoption)
+        if new := list(found.values()):
+            origins = _origins(workspace, file, text, new, adoption)
+            for line, origin, earlier in zip(new, origins, _earlier_wordings(new, missing), strict=True):
+                _adopt(file, line, origin, earlier, change, protect=adoption is not None)
     for skill in [fact for fact in state.facts.values() if fact.is_skill and fact.status == "live"]:
         if not workspace.path(skill.file).exists():
             change.emit("retract", skill.id, "user")
 
 
-def alignment(file: str, text: str, state: State, *, once_each: bool) -> tuple[list[str], list[Addition]]:
+def alignment(file: str, text: str, state: State, doubled: set[str]) -> tuple[list[str], list[Addition]]:
     """The items to remove from a file, and those to add, for it to hold exactly the live facts.
 
-    A merge may have brought one line in twice. With `once_each`, its copies are replaced by one.
+    `doubled` has the keys of lines that a merge brought in twice. Their copies are replaced by one.
     """
     live = {fact.id: fact for fact in state.lines("live") if fact.file == file}
     found = list(lines_of(file, text, state))
-    copies = Counter(line.id for line in found)
-    sound = {id for id, count in copies.items() if id in live and (count == 1 or not once_each)}
+    sound = {line.id for line in found if line.id in live and markdown.key(line.item.text) not in doubled}
     stale = {line.id: markdown.key(line.item.text) for line in found if line.id not in sound}
     replaced = {state.facts[id].successor or id: key for id, key in stale.items() if id in state.facts}
     additions: list[Addition] = [
@@ -80,22 +86,33 @@ def alignment(file: str, text: str, state: State, *, once_each: bool) -> tuple[l
 
 
 def _adopt(
-    workspace: Workspace, file: str, text: str, lines: list[Line], change: Change, adoption: Adoption | None
+    file: str, line: Line, origin: tuple[bool, datetime], earlier: Fact | None, change: Change, *, protect: bool
 ) -> None:
     from memctl.redaction import redact
 
-    for line, (is_foreign, written) in zip(lines, _origins(workspace, file, text, lines, adoption), strict=True):
-        change.emit(
-            "add",
-            line.id,
-            "foreign" if is_foreign else "user",
-            file=file,
-            section=redact(clean(line.item.section)),
-            text=line.text,
-            said=stamp(min(written, change.at)),
-            protected=bool(adoption) or not is_foreign,
-            again=line.id in change.state.erased,
-        )
+    is_foreign, written = origin
+    inherited = {name: getattr(earlier, name, None) for name in ("kind", "importance", "tags", "project")}
+    change.emit(
+        "add",
+        line.id,
+        "foreign" if is_foreign else "user",
+        file=file,
+        section=redact(clean(line.item.section)),
+        text=line.text,
+        said=stamp(min(written, change.at)),
+        protected=protect or not is_foreign,
+        again=line.id in change.state.erased,
+        **inherited,
+    )
+    if earlier and earlier.pinned:
+        change.emit("pin", line.id, "user")
+
+
+def _earlier_wordings(new: list[Line], missing: list[Fact]) -> Iterator[Fact | None]:
+    """A line that was only edited keeps its pin, tags and project."""
+    by_text = {fact.text: fact for fact in missing} if len(new) * len(missing) <= _MOST_COMPARISONS else {}
+    for line in new:
+        yield next((by_text[text] for text in get_close_matches(line.text, by_text, n=1)), None)
 
 
 def _origins(

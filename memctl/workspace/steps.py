@@ -1,11 +1,12 @@
 """Turning a change into the journal's steps."""
 
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 from memctl.records.facts import DOCUMENTS
 from memctl.records.shapes import Entry
-from memctl.workspace import history, ledger
+from memctl.workspace import history, ledger, markdown
 from memctl.workspace.change import HAND_EDITS, Change
 from memctl.workspace.git import Repository
 from memctl.workspace.journal import Step, as_text, last_committed, line_hash, merge_text
@@ -53,11 +54,18 @@ def _document_steps(repository: Repository, snapshot: Snapshot, change: Change) 
     touched = {fact.file for fact in change.added() + change.removed()} | change.rewrites.keys()
     for file in (file for file in DOCUMENTS if file in touched):
         text = snapshot.documents[file] or last_committed(repository, file)
+        doubled: set[str] = set()
         if (rewrite := change.rewrites.get(file)) and rewrite.after is not None:
-            before = text.encode() if rewrite.before is None else rewrite.before
-            text = merge_text(repository, text.encode(), before, rewrite.after).decode(errors="replace")
-        remove, add = alignment(file, text, change.state, once_each=change.job == "sync")
+            ours, theirs = text, rewrite.after.decode(errors="replace")
+            before = ours.encode() if rewrite.before is None else rewrite.before
+            text = merge_text(repository, ours.encode(), before, rewrite.after).decode(errors="replace")
+            doubled = set(_copies(text) - (_copies(ours) | _copies(theirs)))
+        remove, add = alignment(file, text, change.state, doubled)
         yield {"do": "edit", "path": file, "remove": remove, "add": add}
+
+
+def _copies(text: str) -> Counter[str]:
+    return Counter(markdown.key(item.text) for item in markdown.parse(text).items)
 
 
 def _history_update(workspace: Workspace, snapshot: Snapshot, change: Change) -> history.Update:

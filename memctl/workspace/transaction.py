@@ -92,7 +92,7 @@ class Transaction:
         intake = Change("adopt", now, snapshot.state, by="foreign")
         take_in(self.workspace, snapshot, intake, damage)
         self.commit(snapshot, intake)
-        snapshot.events += edits.events + intake.events
+        snapshot.events, snapshot.foreign = snapshot.events + edits.events + intake.events, []
         return snapshot
 
     def commit(self, snapshot: Snapshot, change: Change) -> None:

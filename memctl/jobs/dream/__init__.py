@@ -27,7 +27,7 @@ def dream(store: Store, model: Model | None, *, retry: bool = False) -> DreamRep
         run.tend()
         if retry:
             run.write(_forgive)
-        aside_before = queue.set_aside(store.index.entry_heads(), run.state)
+        aside_before = queue.set_aside(run.heads(), run.state)
         if model:
             run.dream(model)
         else:
@@ -65,7 +65,7 @@ def _forgive(snapshot: Snapshot, change: Change) -> None:
 
 
 def _finished(run: Run) -> DreamReport:
-    heads = run.store.index.entry_heads()
+    heads = run.heads()
     run.report["pending"] = len(queue.pending(heads, run.state))
     run.report["set_aside"] = [head.id for head in queue.set_aside(heads, run.state)]
     if run.report["changes"]:

@@ -1,15 +1,19 @@
 """Whether a finding may become a line, or end one. Pure: each check reads the state, and raises Refused."""
 
 from functools import lru_cache
+from itertools import product
 
 from memctl.jobs.dream.findings import Finding
 from memctl.jobs.evidence import is_restatement
 from memctl.jobs.extraction import Refused
+from memctl.jobs.particulars import names
+from memctl.jobs.quantities import numbers
 from memctl.jobs.sources import Trust
 from memctl.jobs.words import content_words
 from memctl.records.facts import DOCUMENTS, Fact
 from memctl.records.fold import State
 from memctl.records.ids import fact_id, short
+from memctl.records.shapes import Evidence
 from memctl.records.strength import is_working
 from memctl.records.times import instant
 from memctl.text import normalise
@@ -19,25 +23,44 @@ _REWORDING = 0.6
 _normalised = lru_cache(maxsize=20_000)(normalise)  # Every finding is compared with every line.
 
 
-def twin(text: str, state: State, *, provisional: bool = False) -> Fact | None:
-    """The fact that already says this, in any file. A model may replace what a rule kept provisionally."""
-    held = (fact for fact in state.lines("live", "evicted") if provisional or not fact.provisional or fact.pinned)
-    return next((fact for fact in held if _says_the_same(text, fact.text)), None)
+def twin(text: str, project: str | None, state: State, *, provisional: bool = False) -> Fact | None:
+    """The fact that already says this for the project. A model may replace what a rule kept provisionally."""
+    for fact in state.lines("live", "evicted"):
+        is_rival = provisional or not fact.provisional or fact.pinned
+        if is_rival and _applies(fact, project) and says_the_same(text, fact):
+            return fact
+    return None
+
+
+def says_the_same(text: str, fact: Fact) -> bool:
+    other = fact.text.removesuffix(f" ({fact.project})")
+    return is_restatement(text, other) or _normalised(text) == _normalised(other)
 
 
 def check_new(finding: Finding, state: State, *, provisional: bool = False) -> None:
-    if known := twin(finding.text, state, provisional=provisional):
+    if known := twin(finding.text, finding.project, state, provisional=provisional):
         raise Refused(f"it duplicates {short(known.id)}")
     for id in (fact_id(file, finding.text) for file in DOCUMENTS):
         if id in state.erased and not _said_again(finding, state.erased[id]):
             raise Refused("it was forgotten, and the user has not said it again since")
     for fact in state.lines("retracted"):
-        if _is_about_deleted(finding, fact) and not _said_again(finding, fact.ended):
+        is_reworded = _is_rewording(finding.text, fact) and not _said_again(finding, fact.ended)
+        if is_reworded or rests_on_same_words(finding.text, finding.evidence, fact):
             raise Refused(f"it was deleted as {short(fact.id)}, and the user has not said it again since")
     for fact in state.lines("superseded"):
         is_news = finding.trust >= Trust.FOREIGN and instant(finding.said) >= instant(fact.ended or fact.said)
-        if _says_the_same(finding.text, fact.text) and not is_news:
+        if not is_news and _applies(fact, finding.project) and says_the_same(finding.text, fact):
             raise Refused(f"it was corrected as {short(fact.id)}, by a later statement")
+
+
+def rests_on_same_words(text: str, evidence: list[Evidence], other: Fact) -> bool:
+    """Whether two facts come from one part of one message. Its other sentences are other evidence."""
+    for ours, theirs in product(evidence, other.evidence):
+        if ours["id"] == theirs["id"]:
+            shorter, longer = sorted((normalise(ours["quote"]), normalise(theirs["quote"])), key=len)
+            if shorter in longer or content_words(text) & content_words(other.text) & content_words(theirs["quote"]):
+                return True
+    return False
 
 
 def check_correction(old: Fact, finding: Finding) -> None:
@@ -53,22 +76,30 @@ def check_correction(old: Fact, finding: Finding) -> None:
         raise Refused(f"the line belongs to the project {old.project}")
 
 
-def is_about(old: Fact, finding: Finding) -> bool:
-    """Whether a correction shares a subject with the line, beyond the name of who said it."""
+def overlap(old: Fact, finding: Finding) -> float:
+    """The share of a line's words that its correction has too, the speaker's name and numbers aside."""
     quotes = " ".join(item["quote"] for item in finding.evidence)
-    shared = content_words(old.text) & content_words(f"{finding.text} {quotes}")
-    return bool(shared - content_words(finding.witness.get("name", "")))
+    words = content_words(old.head) - content_words(finding.witness.get("name", ""))
+    words = {word for word in words if not word.isdigit()}
+    return len(words & content_words(f"{finding.text} {quotes}")) / max(1, len(words))
 
 
-def _says_the_same(one: str, other: str) -> bool:
-    return is_restatement(one, other) or _normalised(one) == _normalised(other)
+def _applies(fact: Fact, project: str | None) -> bool:
+    return not fact.project or not project or fact.project == project
 
 
-def _is_about_deleted(finding: Finding, deleted: Fact) -> bool:
-    if {item["id"] for item in finding.evidence} & {item["id"] for item in deleted.evidence}:
+def _is_rewording(text: str, deleted: Fact) -> bool:
+    new, old = content_words(text), content_words(deleted.text)
+    if says_the_same(text, deleted):
         return True
-    new, old = content_words(finding.text), content_words(deleted.text)
-    return _says_the_same(finding.text, deleted.text) or (bool(old) and len(new & old) >= _REWORDING * len(new | old))
+    if not old or len(new & old) < _REWORDING * len(new | old):
+        return False
+    ours, theirs = _particulars(text), _particulars(deleted.text)
+    return not (ours - theirs and theirs - ours)  # Another number or name in its place makes it a correction.
+
+
+def _particulars(text: str) -> set[str]:
+    return {*names(text), *(value for value, _ in numbers(text))}
 
 
 def _said_again(finding: Finding, since: str | None) -> bool:

@@ -9,6 +9,7 @@ from memctl.jobs.dream import admission
 from memctl.jobs.dream.findings import Finding
 from memctl.jobs.evidence import is_restatement, unsupported
 from memctl.jobs.extraction import Refused, as_line, dated, quoted, refusal
+from memctl.jobs.negation import stance
 from memctl.jobs.replies import ProposedEdit, Quote
 from memctl.jobs.sources import Trust, as_message, witness
 from memctl.jobs.words import content_words
@@ -23,6 +24,7 @@ from memctl.workspace.snapshot import Snapshot
 
 _FILES = {"MEMORY.md": MEMORY, MEMORY: MEMORY, USER: USER, SOUL: SOUL}
 _ALWAYS_ALLOWED_LOSSES = 3
+_HALF = 0.5
 _LABEL = re.compile(r"^\s*(?:- )?(?:\[[^\]]*\] )?")
 _SECTION_NAME = re.compile(r"[^\W_][\w'’.-]{0,24}(?:,? (?:& )?[\w'’.-]{1,25}){0,3}")
 
@@ -85,9 +87,18 @@ class Editor:
     def _count_repeats(self) -> None:
         """Saying a fact again is a use. The assistant reciting it from a pack is not."""
         for finding in self._batch.findings:
-            known = admission.twin(finding.text, self._state) if finding.trust >= Trust.FOREIGN else None
-            if known and all(item["id"] != finding.witness["id"] for item in known.evidence):
-                self._change.emit("use", known.id, how="said", said=finding.said, project=finding.project)
+            known = admission.twin(finding.text, finding.project, self._state)
+            if (
+                known
+                and finding.trust >= Trust.FOREIGN
+                and all(item["id"] != finding.witness["id"] for item in known.evidence)
+            ):
+                source: dict[str, Any] = {
+                    "said": finding.said,
+                    "project": finding.project,
+                    "evidence": finding.evidence,
+                }
+                self._change.emit("use", known.id, "model", how="said", **source)
 
     def _add(self, edit: ProposedEdit, file: str) -> None:
         finding = self._supported(edit, file)
@@ -99,20 +110,31 @@ class Editor:
         old = self._line(edit.old, file)
         finding = self._supported(edit, file, old)
         admission.check_correction(old, finding)
-        successor = admission.twin(finding.text, self._state)
-        if successor is old:
+        known = admission.twin(finding.text, finding.project, self._state)
+        if known is old:
             raise Refused("it duplicates the line that it replaces")
-        if successor is None:
-            admission.check_new(finding, self._state)
-            kept = replace(finding, importance=max(finding.importance, old.importance))
-            successor = add_line(self._change, kept, file, old.section, old.project)
-        ending = _ending(old, finding) | {"successor": successor.id}
-        if admission.is_about(old, finding):
-            self._change.emit(**ending)
-        elif old.by == "user":  # Code cannot tell that this corrects what the user wrote, so the user decides.
+        if known and known.status == "evicted":
+            self._change.emit("restore", known.id)
+        ending = _ending(old, finding) | {"successor": (known or self._successor(old, finding)).id}
+        overlap = admission.overlap(old, finding)
+        if old.by == "user" and overlap < _HALF:  # Code cannot tell that this corrects the user, so the user decides.
             self._losses.held.append(ending)
-        else:  # An update with nothing in common is a removal by another name.
+        elif known or not overlap:  # Nothing takes the line's place, so this is a removal by another name.
+            self._end(old, ending)
+        else:
+            self._change.emit(**ending)
+
+    def _successor(self, old: Fact, finding: Finding) -> Fact:
+        admission.check_new(finding, self._state)
+        nested = old.text.removeprefix(old.head)
+        kept = replace(finding, text=finding.text + nested, importance=max(finding.importance, old.importance))
+        return add_line(self._change, kept, old.file, old.section, old.project, protected=bool(nested))
+
+    def _end(self, old: Fact, ending: Event) -> None:
+        if old.head == old.text:
             self._removals[old.id] = ending
+        else:  # The user's notes under it would go too.
+            self._losses.held.append(ending)
 
     def _remove(self, edit: ProposedEdit, file: str) -> None:
         old = self._line(edit.old, file)
@@ -125,9 +147,13 @@ class Editor:
             return
         finding = self._batch.finding("", edit.quote).admitted_to(file)
         admission.check_correction(old, finding)
-        if not admission.is_about(old, finding) or any(is_restatement(old.text, e["quote"]) for e in finding.evidence):
+        quotes, overlap = [item["quote"] for item in finding.evidence], admission.overlap(old, finding)
+        if not overlap or any(is_restatement(old.text, quote) for quote in quotes):
             raise Refused("its quote does not speak against that line")
-        self._removals[old.id] = _ending(old, finding)
+        if old.by == "user" and overlap <= _HALF and not stance("\n".join(quotes)).denials:
+            self._losses.held.append(_ending(old, finding))
+        else:
+            self._end(old, _ending(old, finding))
 
     def _remove_within_cap(self) -> None:
         for file, lines in self._lines_before.items():
@@ -154,12 +180,13 @@ class Editor:
 
     def _line(self, wanted: str | None, file: str) -> Fact:
         """`old` is exactly one line. Copying its bullet or label along is forgiven."""
-        for text in (wanted or "", _LABEL.sub("", wanted or "")):
-            if (fact := self._state.facts.get(fact_id(file, text))) and fact.status == "live":
-                items = markdown.parse(self._snapshot.documents[file]).items
-                if sum(normalise(item.text) == normalise(text) for item in items) > 1:
+        facts = [fact for fact in self._state.lines("live") if fact.file == file]
+        written = Counter(map(normalise, (item.text for item in markdown.parse(self._snapshot.documents[file]).items)))
+        for text in map(normalise, (wanted or "", _LABEL.sub("", wanted or ""))):
+            if found := [fact for fact in facts if text in (normalise(fact.text), normalise(fact.head))]:
+                if len(found) > 1 or written[normalise(found[0].text)] > 1:
                     raise Refused("`old` matches several lines")
-                return fact
+                return found[0]
         raise Refused("`old` matches no line")
 
     def _section(self, wanted: str | None, file: str) -> str:
@@ -172,6 +199,7 @@ class Editor:
 
 
 def add_line(change: Change, finding: Finding, file: str, section: str, project: str | None, **extra: Any) -> Fact:
+    finding = replace(finding, text=change.state.scoped(file, finding.text, project))
     id = fact_id(file, finding.text)
     again = id in change.state.erased
     change.emit("add", id, file=file, section=section, project=project, again=again, **finding.details(), **extra)

@@ -3,11 +3,23 @@
 from datetime import datetime, timedelta
 
 from memctl.index import EntryHead
+from memctl.jobs.store import Store
 from memctl.records.fold import State
+from memctl.records.shapes import Entry
 from memctl.records.times import instant
+from memctl.tokens import count_tokens
 
 _FAILED_RUNS_TO_SET_ASIDE = 3
 _RECENT = timedelta(days=7)
+
+
+def heads_of(store: Store, foreign: list[Entry]) -> list[EntryHead]:
+    """Every entry, oldest first. `foreign` has the rows that no change has archived yet."""
+    fresh = [
+        EntryHead(e["id"], e["at"], "foreign", None, None, False, not e["content"], count_tokens(e["content"]))
+        for e in foreign
+    ]
+    return store.index.entry_heads() + fresh
 
 
 def pending(heads: list[EntryHead], state: State) -> list[EntryHead]:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import cast
 
+from memctl.index import EntryHead
 from memctl.jobs.dream import pressure, queue, skim
 from memctl.jobs.dream.edits import Batch, Editor, Losses
 from memctl.jobs.dream.findings import Finding
@@ -40,6 +41,7 @@ class Run:
     def __init__(self, store: Store) -> None:
         self.store, self.settings, self.report = store, store.workspace.settings, empty_report()
         self.state = State()
+        self._foreign: list[Entry] = []
         self._losses = Losses()
         self._extracted: dict[str, Extracted] = {}
         self._failed: list[str] = []
@@ -47,7 +49,7 @@ class Run:
 
     def write(self, plan: Callable[[Snapshot, Change], None]) -> Change:
         def dreaming(snapshot: Snapshot, change: Change) -> None:
-            change.by = "model"
+            change.by, self._foreign = "model", snapshot.foreign
             plan(snapshot, change)
             change.summary = f"{change.at:%Y-%m-%d %H:%M}, {_edit_count(change)} change(s)"
 
@@ -55,6 +57,9 @@ class Run:
         self.state = change.state
         note_change(self.report, change)
         return change
+
+    def heads(self) -> list[EntryHead]:
+        return queue.heads_of(self.store, self._foreign)
 
     def tend(self) -> None:
         """Fold in what readers have noted, bring back what is being used, and evict what has faded."""
@@ -74,7 +79,7 @@ class Run:
         self.write(plan)
 
     def skim(self) -> None:
-        heads = queue.pending(self.store.index.entry_heads(), self.state)
+        heads = queue.pending(self.heads(), self.state)
         unread = [head.id for head in heads if head.id not in self.state.skimmed and head.method != "foreign"]
         for start in range(0, len(unread), _ENTRIES_PER_SKIM):
             self.store.progress("Reading entries", start, len(unread))
@@ -94,7 +99,7 @@ class Run:
         self.write(lambda _, change: pressure.relieve(merges, change, self.settings))
 
     def dream(self, model: Model) -> None:
-        heads = queue.pending(self.store.index.entry_heads(), self.state)
+        heads = queue.pending(self.heads(), self.state)
         waiting = deque(queue.batches(heads, self.state, self.store.now(), self.settings.dream_batch))
         try:
             self._work_through(model, waiting, len(heads))
@@ -148,7 +153,8 @@ class Run:
     def _dream_batch(self, model: Model, entry_ids: list[str]) -> list[str]:
         """Dream as many of the entries as one reply can cover, and return the rest."""
         batch, rest = Batch({}, []), []
-        found = cast(dict[str, Entry], self.store.index.records(entry_ids))
+        found = {entry["id"]: entry for entry in self._foreign}
+        found |= cast(dict[str, Entry], self.store.index.records(entry_ids))
         for number, entry in enumerate(entries := [found[id] for id in entry_ids if id in found]):
             sources = sources_of(self.store.index, entry)
             findings = self._findings(model, entry, sources)

@@ -3,6 +3,7 @@
 from typing import TypedDict
 
 from memctl.jobs.forget.erasure import Erased, Files, erase
+from memctl.jobs.forget.scrub import line_key
 from memctl.jobs.forget.selection import chosen_ids, select
 from memctl.jobs.store import Store
 from memctl.text import plural, shorten
@@ -45,19 +46,15 @@ def forget(
 
     def plan(snapshot: Snapshot, change: Change) -> None:
         nonlocal found
-        files = Files(store.workspace, change)
-        found = erase(files, change, chosen_ids(selection, files), selection.needle, project)
-        unrecorded = [
-            fact for fact in snapshot.hand_edits.added() if store.dry_run and selection.needle.is_in(fact.text)
-        ]
-        found.facts |= {fact.id: {"text": fact.text} for fact in unrecorded}
+        files, heading = Files(store.workspace, snapshot, change), set(filter(None, [line_key(project or "")]))
+        found = erase(files, change, chosen_ids(selection, files), selection.needle, heading)
         change.summary = plural(len(_items(found)), "item")
 
     change = store.write("forget", plan)
     if purge and not store.dry_run:
         with transaction(store.workspace) as writer:
             erased = list(writer.settle(store.now()).state.erased)
-            history.purge(store.workspace, writer.repository, erased, selection.text, project)
+            history.purge(store.workspace, writer.repository, erased, selection.text)
     return {
         "change": change.committed_id,
         "items": _items(found),

@@ -1,6 +1,6 @@
 """Erasing records, with everything that was derived from them, as part of a change."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import dataclass, field
 from typing import cast
 
@@ -11,10 +11,13 @@ from memctl.records.facts import DOCUMENTS
 from memctl.records.shapes import Entry, Message
 from memctl.workspace import jsonl, markdown
 from memctl.workspace.change import Change
+from memctl.workspace.git import Repository
+from memctl.workspace.journal import current_content, merge_text
 from memctl.workspace.jsonl import Record
 from memctl.workspace.layout import ARCHIVE, LEDGER, SET_ASIDE, TRANSCRIPTS, Workspace
 from memctl.workspace.legacy import LEGACY
 from memctl.workspace.skills import skill_paths
+from memctl.workspace.snapshot import Snapshot
 
 _IDS_PER_EVENT = 5000
 
@@ -22,8 +25,13 @@ _IDS_PER_EVENT = 5000
 class Files:
     """The workspace's files as a change will leave them."""
 
-    def __init__(self, workspace: Workspace, change: Change) -> None:
+    def __init__(self, workspace: Workspace, snapshot: Snapshot, change: Change) -> None:
         self.workspace, self._change = workspace, change
+        # A dry run has not written these yet.
+        self._unwritten = (
+            {} if snapshot.hand_edits.committed_id else {LEDGER: list(map(dict, snapshot.hand_edits.events))}
+        )
+        self._unwritten[ARCHIVE] = list(map(dict, snapshot.foreign))
 
     def read(self, name: str) -> bytes:
         rewrite = self._change.rewrites.get(name)
@@ -37,6 +45,7 @@ class Files:
     def records(self, folder: str) -> Iterator[Record]:
         for name in self.names(folder):
             yield from (record for record in jsonl.parse(name, self.read(name))[0] if not record.get("erased"))
+        yield from self._unwritten.get(folder, [])
 
 
 @dataclass
@@ -47,7 +56,7 @@ class Erased:
     lines: dict[str, str] = field(default_factory=dict)  # Free text, by key.
 
 
-def erase(files: Files, change: Change, chosen: set[str], needle: Needle, project: str | None = None) -> Erased:
+def erase(files: Files, change: Change, chosen: set[str], needle: Needle, lines: Set[str]) -> Erased:
     ids, found = chosen | change.state.erased.keys(), Erased()
     entries, adds = list(files.records(ARCHIVE)), [e for e in files.records(LEDGER) if e["op"] == "add"]
     # A merged line cites lines, and a summary may cite anything, so go round until nothing more is reached.
@@ -62,8 +71,11 @@ def erase(files: Files, change: Change, chosen: set[str], needle: Needle, projec
     found.entries = [entry for entry in entries if entry["id"] in ids]
     found.facts = {add["target"]: add for add in adds if add["target"] in ids}
     survivors = _sort_messages(files, ids, found)
-    _rewrite_records(files, change, Scrubber(ids, needle, project))
-    found.lines = _rewrite_texts(files, change, ids, needle, found)
+    scrubber = Scrubber(ids, lines, needle)
+    _rewrite_records(files, change, scrubber)
+    _rewrite_markdown(files, change, scrubber)
+    _rewrite_copies(files.workspace, change, scrubber, found.entries)
+    found.lines = scrubber.dropped
     _replace_entries(found.entries, survivors, change)
     new = sorted((ids | found.lines.keys()) - change.state.erased.keys())
     for start in range(0, len(new), _IDS_PER_EVENT):
@@ -95,24 +107,31 @@ def _rewrite_records(files: Files, change: Change, scrubber: Scrubber) -> None:
             change.rewrite(name, after)
 
 
-def _rewrite_texts(files: Files, change: Change, ids: set[str], needle: Needle, found: Erased) -> dict[str, str]:
-    """Scrub the Markdown files, and the copies of records that are kept outside git."""
-    workspace, scrubber = files.workspace, Scrubber(ids, needle)
-    for name in [*DOCUMENTS, *skill_paths(workspace)]:
-        if name not in change.rewrites and (after := scrubber.file(name, before := files.read(name))) != before:
-            change.rewrite(name, after, before)
-    copied = {markdown.key(line) for entry in found.entries for line in entry["content"].split("\n")}
+def _rewrite_markdown(files: Files, change: Change, scrubber: Scrubber) -> None:
+    workspace, repository = files.workspace, Repository(files.workspace.root)
+    arriving = [name for name, rewrite in change.rewrites.items() if name.endswith(".md") and rewrite.after]
+    for name in dict.fromkeys([*DOCUMENTS, *skill_paths(workspace), *arriving]):
+        text = current = current_content(workspace, repository, name)
+        if rewrite := change.rewrites.get(name):
+            text = merge_text(repository, current, rewrite.before or b"", rewrite.after or b"")
+        if (after := scrubber.file(name, text)) != text:
+            change.rewrite(name, after, current)
+
+
+def _rewrite_copies(workspace: Workspace, change: Change, scrubber: Scrubber, entries: list[Record]) -> None:
+    """Records that are also kept outside git: damaged lines, and the history that was migrated."""
+    copied = {markdown.key(line) for entry in entries for line in entry["content"].split("\n")}
     backups = [f"memory/{path.name}" for path in workspace.root.glob(f"{LEGACY}.bak*")]
     for name in workspace.files(SET_ASIDE, suffix="") + backups:
         lines = markdown.split_lines(workspace.read(name).decode(errors="replace"))
-        kept = [line for line in lines if not _is_copy(line, ids, copied) and not needle.is_in(line)]
+        named = [line for line in lines if scrubber.needle.is_in(line)]
+        kept = [line for line in lines if line not in named and not _is_copy(line, scrubber.erased, copied)]
         if kept != lines:
             change.rewrite(name, "".join(kept).encode())
-            scrubber.dropped |= {markdown.key(line): line.strip() for line in lines if needle.is_in(line)}
-    return scrubber.dropped
+            scrubber.dropped |= {markdown.key(line): line.strip() for line in named}
 
 
-def _is_copy(line: str, ids: set[str], copied: set[str]) -> bool:
+def _is_copy(line: str, ids: Set[str], copied: set[str]) -> bool:
     """Whether a torn record names something erased, or an old HISTORY.md line, dated or not, is in an erased entry."""
     keys = {markdown.key(text) for text in (line, line.partition("] ")[2]) if text.strip()}
     return not ids.isdisjoint(line.split('"')) or not copied.isdisjoint(keys)

@@ -9,7 +9,7 @@ from memctl.text import normalise
 
 # Shorter text must be a whole word, or "Ann" would take every "planning" with it.
 _DISTINCTIVE_LENGTH = 8
-_WORDS_SAID = ("text", "content", "quote", "body", "caption", "transcript", "name", "reason")
+_WORDS_SAID = ("text", "content", "quote", "body", "caption", "transcript", "name", "reason", "project")
 
 
 class Needle:

@@ -28,12 +28,12 @@ def check_purgeable(repository: Repository) -> None:
         )
 
 
-def purge(workspace: Workspace, repository: Repository, erased: list[str], text: str, project: str | None) -> None:
+def purge(workspace: Workspace, repository: Repository, erased: list[str], text: str) -> None:
     """Call with the write lock held. If it is interrupted, the history is either all old or all new."""
     mirror = workspace.local("purge.git")
     shutil.rmtree(mirror, ignore_errors=True)
     try:
-        orders = {"root": str(workspace.root), "erased": erased, "text": text, "project": project}
+        orders = {"root": str(workspace.root), "erased": erased, "text": text}
         _filter_in_a_child(str(mirror), orders)
         repository.run("fetch", "--quiet", "--atomic", "--update-head-ok", "--no-tags", str(mirror), "+refs/*:refs/*")
     finally:
@@ -52,6 +52,21 @@ def purges_in(repository: Repository, commit: str | None) -> set[str]:
     """The purges that a history has been through. One that lacks a purge may still hold what it removed."""
     messages = repository.run("log", "--format=%B", f"--grep=^{_TRAILER}", commit) if commit else ""
     return {line.removeprefix(_TRAILER) for line in messages.split("\n") if line.startswith(_TRAILER)}
+
+
+def common_commit(repository: Repository, ours: str, theirs: str) -> str | None:
+    """The merge base. A purge changes every hash, so across one it is the last change that both have made."""
+    our_purges, their_purges = purges_in(repository, ours), purges_in(repository, theirs)
+    if our_purges == their_purges:
+        return repository.ask("merge-base", ours, theirs)
+
+    def commits(tip: str) -> dict[str, str]:
+        rows = repository.run("log", "-z", "--topo-order", "--format=%H %at %B", tip).split("\0")
+        return {rest: commit for commit, _, rest in (row.partition(" ") for row in rows if row)}
+
+    # Take it from the side that was not purged, so that what the purge removed shows as a deletion.
+    whole, purged = map(commits, (ours, theirs) if their_purges - our_purges else (theirs, ours))
+    return next((commit for change, commit in whole.items() if change in purged), None)
 
 
 def purge_trailers(purges: set[str]) -> str:
@@ -80,7 +95,7 @@ def _filter_mirror(mirror: str, orders: dict[str, Any]) -> None:
 
     git("clone", "--quiet", "--mirror", "--no-local", "--template=", orders["root"], mirror)
     os.chdir(mirror)
-    scrubber = Scrubber(set(orders["erased"]), Needle(orders["text"]), orders["project"])
+    scrubber = Scrubber(erased := set(orders["erased"]), erased, Needle(orders["text"]))
     blobs: dict[tuple[bytes, bytes], Any] = {}
 
     def rewrite(name: bytes, mode: bytes, blob: bytes, store: Any) -> tuple[bytes, bytes | None, Any]:

@@ -11,16 +11,17 @@ from memctl.workspace import history, jsonl, markdown
 from memctl.workspace.journal import as_bytes, as_text
 from memctl.workspace.jsonl import Record
 from memctl.workspace.layout import HISTORY, LEDGER, SKILLS, is_record_file
-from memctl.workspace.reconcile import lines_of
+from memctl.workspace.reconcile import Line, lines_of
+from memctl.workspace.templates import template
 
 _ABOUT_TEXT = ("refuse", "extract")
 
 
 @dataclass
 class Scrubber:
-    erased: Set[str]  # Ids, and the keys of lines of free text.
+    erased: Set[str]
+    lines: Set[str] = frozenset()  # The keys of lines of free text to take out.
     needle: Needle = field(default_factory=lambda: Needle(""))
-    project: str | None = None
     dropped: dict[str, str] = field(default_factory=dict)  # The lines of free text taken out, by key.
 
     def file(self, name: str, content: bytes) -> bytes | None:
@@ -31,22 +32,29 @@ class Scrubber:
             return None
         text = as_text(content)
         if name in DOCUMENTS:
-            stale = [line.item.text for line in lines_of(name, text, State()) if self._is_gone(line.id, line.item.text)]
-            text = markdown.edit(text, [markdown.key(item) for item in stale], []) if stale else text
-        return as_bytes(self._free_text(name, text))
+            items = [line for line in lines_of(name, text, State()) if self._is_gone(line)]
+            self.dropped |= {markdown.key(line.item.text): line.text for line in items if line.id not in self.erased}
+            text = markdown.edit(text, [markdown.key(line.item.text) for line in items], []) if items else text
+        text = self._free_text(name, text)
+        if name in DOCUMENTS and as_bytes(text) != content and not text.removeprefix(markdown.BOM).strip():
+            text = template(name.rpartition("/")[2])  # A blank file would be brought back from its last commit.
+        return as_bytes(text)
 
-    def _is_gone(self, id: str, text: str) -> bool:
-        return id in self.erased or self.needle.is_in(text)
+    def _is_gone(self, line: Line) -> bool:
+        return line.id in self.erased or self.needle.is_in(line.item.text)
+
+    def _is_named(self, text: str) -> bool:
+        return line_key(text) in self.lines or self.needle.is_in(text)
 
     def _free_text(self, name: str, text: str) -> str:
         lines, outline = markdown.split_lines(text), markdown.parse(text)
         facts = {n for item in outline.items for n in range(item.start, item.end)} if name in DOCUMENTS else set()
-        gone = {n for n, line in enumerate(lines) if n not in facts and self._is_gone(markdown.key(line), line)}
+        gone = {n for n, line in enumerate(lines) if n not in facts and self._is_named(line)}
         for block in outline.prose + outline.items:  # The text may be wrapped over several lines.
             span = set(range(block.start, block.end)) - facts
             if not span & gone and self.needle.is_in(block.text):
                 gone |= span
-        self.dropped |= {markdown.key(lines[n]): lines[n].strip() for n in sorted(gone) if lines[n].strip()}
+        self.dropped |= {key: lines[n].strip() for n in sorted(gone) if (key := line_key(lines[n]))}
         return "".join(line for n, line in enumerate(lines) if n not in gone)
 
     def _records(self, name: str, content: bytes) -> bytes:
@@ -81,15 +89,22 @@ class Scrubber:
     def _stripped(self, event: Record) -> Record:
         unwanted = {
             "evidence": self._cites(event) or self.needle.is_in_record(event.get("evidence")),
-            "section": self.needle.is_in(event.get("section", "")),
+            "section": self._is_named(event.get("section", "")),
             "tags": any(map(self.needle.is_in, event.get("tags", []))),
-            "project": self.project and event.get("project") == self.project,
+            "project": self._is_named(event.get("project", "")),
         }
         held = {"held": [self._stripped(inner) for inner in event["held"]]} if "held" in event else {}
         return {key: value for key, value in event.items() if not unwanted.get(key)} | held
 
     def _cites(self, event: Record) -> bool:
         return any(id in self.erased for id in cited_ids(event))
+
+
+def line_key(line: str) -> str | None:
+    """The same for a heading and its name. A line with no word, such as a fence, says nothing and has none."""
+    return (
+        markdown.key(line.lstrip("# ")) if any(map(str.isalnum, line)) and not line.startswith(("```", "~~~")) else None
+    )
 
 
 def cited_ids(event: Record) -> list[str]:

@@ -30,6 +30,8 @@ class Selection:
 def select(store: Store, state: State, what: str | None, conversation: str | None, project: str | None) -> Selection:
     if sum(map(bool, (what and Needle(what), conversation, project))) != 1:
         raise UsageError("Say one thing to forget.", fix="Give a text or an id, or --conversation, or --project.")
+    if conversation and any(id.startswith(conversation) for id in state.erased):
+        return Selection()  # Forgotten already. This may be the run with --purge.
     if conversation:
         return Selection(conversation=_conversation(store, conversation))
     if what and looks_like_id(what) and len(what) >= _SHORTEST_ID:
@@ -54,10 +56,10 @@ def chosen_ids(selection: Selection, files: Files) -> set[str]:
         if is_chosen(entry):
             chosen.add(entry["id"])
             chosen.update(cited_ids({"facts": [fact for fact in entry.get("facts", []) if needle.is_in(fact["text"])]}))
-    for event in files.records(LEDGER):
-        if event["op"] == "add" and (event["target"] == selection.id or is_chosen(event)):
-            chosen |= {event["target"], *cited_ids(event)}
-    return chosen
+    events = list(files.records(LEDGER))
+    chosen |= {event["target"] for event in events if event["op"] == "add" and is_chosen(event)}
+    said = (event for event in events if event["op"] in ("add", "use") and event["target"] in chosen)
+    return chosen | {id for event in said for id in cited_ids(event)}
 
 
 def _conversation(store: Store, wanted: str) -> str:

@@ -60,7 +60,7 @@ def _pull(store: Store, repository: Repository, theirs: str | None, report: Sync
         if not theirs or repository.is_ancestor(theirs, "HEAD"):
             return
         merge = Merge(store, repository, theirs, snapshot, change)
-        merge.plan(after_purge=was_purged)
+        merge.plan()
         messages, entries = (sum(key in record for record in merge.received) for key in ("role", "method"))
         # A history that lacks a purge must not become part of one that has it.
         change.merged = None if was_purged else theirs

@@ -6,13 +6,15 @@ from pathlib import Path, PurePosixPath
 from typing import cast
 
 from memctl.errors import MemctlError
+from memctl.jobs.dream.admission import rests_on_same_words
 from memctl.jobs.evidence import is_restatement
 from memctl.jobs.forget.erasure import Files, erase
 from memctl.jobs.forget.matching import Needle
-from memctl.jobs.forget.scrub import Scrubber
+from memctl.jobs.forget.purge import common_commit
 from memctl.jobs.store import Store
 from memctl.records.facts import DOCUMENTS, Fact
 from memctl.records.fold import State, fold
+from memctl.records.ids import fact_id
 from memctl.records.shapes import Entry, Event
 from memctl.records.times import instant
 from memctl.workspace import jsonl
@@ -42,16 +44,16 @@ class Merge:
     def __init__(self, store: Store, repository: Repository, theirs: str, snapshot: Snapshot, change: Change) -> None:
         self._store, self._repository, self._change = store, repository, change
         ours = repository.head()
-        base = repository.ask("merge-base", ours, theirs) if ours else None
-        self._is_behind = base == ours
+        base = common_commit(repository, ours, theirs) if ours else None
+        self._is_behind = not ours or repository.is_ancestor(ours, theirs)
         self._base, self._theirs = repository.tree(base) if base else {}, repository.tree(theirs)
         self._ours = repository.tree(ours) if ours else {}
         self._event_ids = {event["id"] for event in snapshot.events}
-        self._files = Files(store.workspace, change)
+        self._files = Files(store.workspace, snapshot, change)
         self.received: list[Record] = []
 
-    def plan(self, *, after_purge: bool) -> None:
-        change, erased_before = self._change, set(self._change.state.erased)
+    def plan(self) -> None:
+        change, our_state = self._change, self._change.state
         self._check_settings()
         for name in self._changed_there():
             if is_record_file(name):
@@ -65,10 +67,9 @@ class Merge:
             entries = [cast(Entry, record) for record in self.received if "method" in record]
             change.shown = sorted(entries, key=lambda entry: instant(entry["at"]))
             self._drop_restatements(their_state)
-        if after_purge:  # With no common history, a line that one side removed looks like one that the other added.
-            self._scrub_documents()
-        if change.state.erased.keys() != erased_before or change.state.erased.keys() != their_state.erased.keys():
-            erase(self._files, change, set(), Needle(""))
+            self._drop_deleted(our_state, their_state)
+        if one_sided := our_state.erased.keys() ^ their_state.erased.keys():
+            erase(self._files, change, set(), Needle(""), set() if self._is_behind else one_sided)
             change.shown = [entry for entry in change.shown if entry["id"] not in change.state.erased]
 
     def _changed_there(self) -> list[str]:
@@ -96,13 +97,18 @@ class Merge:
         self.received += [record for _, record in new.values() if not record.get("erased")]
         if self._is_behind and ours.keys() <= theirs.keys():
             self._change.rewrite(name, self._their(name))
-        elif new:
-            self._change.rewrite(
-                name, b"".join(line + b"\n" for line in [*ours.values(), *(line for line, _ in new.values())])
-            )
+            return
+        # Only `forget` ever changes an event, and it only takes away.
+        shared = ours.keys() & theirs.keys() if name.startswith(LEDGER) else set()
+        merged = ours | {id: min(ours[id], theirs[id][0], key=len) for id in shared}
+        if (merged := merged | {id: line for id, (line, _) in new.items()}) != ours:
+            self._change.rewrite(name, b"".join(line + b"\n" for line in merged.values()))
 
     def _merge_file(self, name: str) -> None:
         base, theirs = self._repository.content(self._base.get(name)), self._theirs.get(name)
+        skill = self._change.state.facts.get(fact_id(name, ""))
+        if skill and skill.body and not base and self._files.read(name) == skill.body.encode():
+            base = skill.body.encode()  # Both machines dreamed this skill. One version will do.
         if name in (CURSOR, DREAM_CURSOR):
             self._change.rewrite(name, self._their(name) if theirs else None)
         elif name == SETTINGS and not self._is_valid(
@@ -156,13 +162,13 @@ class Merge:
                 if extra.by != "user":
                     self._change.emit("evict", extra.id, "agent", reason="another machine added the same fact")
 
-    def _scrub_documents(self) -> None:
-        scrubber = Scrubber(self._change.state.erased.keys())
-        for name, rewrite in list(self._change.rewrites.items()):
-            if name.endswith(".md") and rewrite.after is not None:
-                ours = self._store.workspace.read(name)
-                merged = merge_text(self._repository, ours, rewrite.before or b"", rewrite.after)
-                self._change.rewrite(name, scrubber.file(name, merged), ours)
+    def _drop_deleted(self, our_state: State, their_state: State) -> None:
+        """One machine's dream may have reworded what the user deleted on the other."""
+        for here, there in ((our_state, their_state), (their_state, our_state)):
+            deleted = there.lines("retracted")
+            for fact in (fact for fact in here.lines("live") if fact.id not in there.facts and fact.by != "user"):
+                if any(rests_on_same_words(fact.text, fact.evidence, other) for other in deleted):
+                    self._change.emit("retract", fact.id)
 
 
 def _is_acceptable(name: str) -> bool:
