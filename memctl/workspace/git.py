@@ -63,7 +63,7 @@ class Repository:
             from git import Git
         except ImportError as error:
             raise MemctlError("git was not found.", fix="Install git, and put it on PATH.") from error
-        self._git = Git(root)
+        self._git, self._branch = Git(root), ""
         self._git.update_environment(GIT_DIR=str(self.folder), GIT_WORK_TREE=str(root), GIT_LITERAL_PATHSPECS="1")
 
     def raw(self, *args: str, stdin: Iterable[bytes] = (), timeout: float | None = None) -> tuple[int, bytes, str]:
@@ -129,7 +129,8 @@ class Repository:
                     f"A git {operation} is in progress in {self.root}.",
                     fix=f"Finish it, or give it up: {self.command(operation, '--abort')}",
                 )
-        if ref := self.ask("symbolic-ref", "--quiet", "HEAD"):
+        if ref := self._branch or self.ask("symbolic-ref", "--quiet", "HEAD"):
+            self._branch = ref
             return ref
         self.run("rev-parse", "--git-dir")  # A repository that git cannot open has no branch either.
         raise MemctlError(
@@ -173,8 +174,10 @@ class Repository:
         identity = self.ask("-c", "user.useConfigOnly=true", "var", "GIT_AUTHOR_IDENT")
         return identity.rsplit(" ", 2)[0] if identity else "user <user@localhost>"
 
-    def commit(self, files: Iterable[tuple[str, bytes | None]], message: str, author: str, merged: str | None) -> None:
-        """Commit just these files, None being a deletion. Whatever the user has staged stays staged and out of it."""
+    def commit(
+        self, files: Iterable[tuple[str, bytes | None]], message: str, author: str, merged: str | None
+    ) -> str | None:
+        """Commit just these files, None being a deletion, and return the commit before. What is staged stays out."""
         head, when = self.head(), f"{int(time.time())} {time.strftime('%z')}"
         parents = [parent for parent in (head, merged) if parent]
         header = f"feature done\ncommit {self.branch()}\nauthor {author} {when}\ncommitter {MEMCTL} {when}\n"
@@ -191,18 +194,19 @@ class Repository:
             yield b"done\n"
 
         self.run("-c", "core.compression=1", "fast-import", "--quiet", stdin=stream())
+        return head
 
     def stage_head(self, paths: list[str]) -> None:
         """Bring git's index in line with HEAD for these paths, so that the next plain commit does not revert them."""
         names = [os.fsencode(f"HEAD:{path}\n") for path in paths]
         blobs = self.run("cat-file", "--batch-check=%(objectname)", stdin=names).split("\n")
-        removed = "0 " + "0" * len(self.head() or "")
-        rows = [
-            os.fsencode(f"{removed}\t{path}\0" if blob.endswith(" missing") else f"{self._mode(path)} {blob}\t{path}\0")
-            for blob, path in zip(blobs, paths, strict=False)
-        ]
+        found = {path: blob for path, blob in zip(paths, blobs, strict=False) if not blob.endswith(" missing")}
+        rows = [f"{self._mode(path)} {blob}\t{path}\0" for path, blob in found.items()]
+        if len(found) < len(paths):
+            nothing = "0" * len(self.head() or "")
+            rows += [f"0 {nothing}\t{path}\0" for path in paths if path not in found]
         self.lasting_locks()  # An editor's `git status` may hold the index for a moment.
-        self.run("update-index", "-z", "--index-info", stdin=rows)
+        self.run("update-index", "-z", "--index-info", stdin=map(os.fsencode, rows))
 
     def _mode(self, path: str) -> str:
         """A skill may come with a script. Our own files are never programs, whatever the file system says."""

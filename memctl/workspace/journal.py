@@ -9,6 +9,7 @@ import os
 import stat
 import tempfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, TypedDict
@@ -26,6 +27,7 @@ from memctl.workspace.snapshot import read_document
 
 # Git's locks count as ours if they were made this soon after the journal was last touched.
 _LOCK_LICENCE_SECONDS = 120
+_FLUSHES_AT_ONCE = 8
 
 Step = dict[str, Any]
 
@@ -58,7 +60,7 @@ def run(workspace: Workspace, repository: Repository, journal: Journal) -> None:
             token.parent.mkdir(parents=True, exist_ok=True)
             token.touch()
     files.replace(workspace.local(JOURNAL), json.dumps(journal).encode(), workspace.local("stage"))
-    _finish(workspace, repository, journal)
+    _finish(workspace, repository, journal, is_committed=False)
 
 
 def recover(workspace: Workspace, repository: Repository) -> bool:
@@ -74,7 +76,9 @@ def recover(workspace: Workspace, repository: Repository) -> bool:
         journal = json.loads(path.read_bytes())
         if repository.tree("HEAD", f"{path.parent.name}/{JOURNAL}"):
             raise ValueError("it came with the repository")
-        _finish(workspace, repository, journal)
+        is_committed = journal["change"] in (repository.ask("log", "-5", "--format=%B", "HEAD") or "")
+        is_merged = bool(journal["merged"]) and repository.is_ancestor(journal["merged"], "HEAD")
+        _finish(workspace, repository, journal, is_committed=is_committed or is_merged)
     except (ValueError, KeyError, TypeError) as error:
         raise MemctlError(f"{path} is not a journal that memctl wrote here: {error}.", fix="Delete it.") from error
     return True
@@ -105,19 +109,21 @@ def merge_text(repository: Repository, ours: bytes, base: bytes, theirs: bytes) 
     return ours if status else merged
 
 
-def _finish(workspace: Workspace, repository: Repository, journal: Journal) -> None:
+def _finish(workspace: Workspace, repository: Repository, journal: Journal, *, is_committed: bool) -> None:
     for number, step in enumerate(journal["steps"]):
         if step["do"] in _REPEATABLE:
             _REPEATABLE[step["do"]](workspace, step)
         else:
             _take_once(workspace, repository, step, _token(workspace, step, number))
     paths = list(dict.fromkeys(_paths(journal)))
-    for step in journal["steps"]:
-        if step["do"] in ("append", "history"):
-            files.flush_to_disk(workspace.path(step["path"]))
+    appended = [workspace.path(step["path"]) for step in journal["steps"] if step["do"] in ("append", "history")]
     os.utime(workspace.local(JOURNAL))
-    _commit(workspace, repository, journal, paths)
-    repository.stage_head(paths)
+    with ThreadPoolExecutor(_FLUSHES_AT_ONCE) as pool:  # The disk and git work side by side.
+        flushed = pool.map(files.flush_to_disk, appended)
+        if not is_committed:
+            _commit(workspace, repository, journal, paths)
+        repository.stage_head(paths)
+        list(flushed)
     workspace.local(JOURNAL).unlink()
 
 
@@ -134,13 +140,9 @@ def _take_once(workspace: Workspace, repository: Repository, step: Step, token: 
 
 
 def _commit(workspace: Workspace, repository: Repository, journal: Journal, paths: list[str]) -> None:
-    before, merged = repository.head(), journal["merged"]
-    if before and journal["change"] in repository.run("log", "-5", "--format=%B", before):
-        return
-    if before and merged and repository.is_ancestor(merged, before):
-        return
+    merged, author = journal["merged"], repository.user() if journal["by_user"] else MEMCTL
     contents = ((path, content_to_commit(workspace, path)) for path in paths)
-    repository.commit(contents, journal["message"], repository.user() if journal["by_user"] else MEMCTL, merged)
+    before = repository.commit(contents, journal["message"], author, merged)
     # With nothing of our own to add, adopt their commit, or two machines would merge each other's merges for ever.
     nothing_added = merged and repository.ask("diff-tree", "--quiet", merged, "HEAD") is not None
     if merged and nothing_added and (not before or repository.is_ancestor(before, merged)):

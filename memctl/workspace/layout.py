@@ -100,13 +100,15 @@ class Workspace:
         )
 
     def head(self) -> str:
-        """The commit that git is at, read without running git; empty when there is none."""
+        """Something that changes with every commit, read without running git; empty when there is no commit."""
         git = self.root / ".git"
         try:
             head = (git / "HEAD").read_text(encoding="utf-8").strip()
             if not head.startswith("ref: "):
                 return head
             ref = head.removeprefix("ref: ")
+            if ref == "refs/heads/.invalid":  # The refs are in a reftable, whose list of tables changes with them.
+                return (git / "reftable" / "tables.list").read_text(encoding="utf-8")
             if (git / ref).is_file():
                 return (git / ref).read_text(encoding="utf-8").strip()
             packed = (git / "packed-refs").read_text(encoding="utf-8").split("\n")
