@@ -119,7 +119,8 @@ def test_discarding_leaves_no_word_behind(index):
 
 
 def contents(index):
-    passages = """select threads.name, key % (1 << 24), text, key in (select rowid from words('said OR entry1 OR entry2'))
+    passages = """select threads.name, key % (1 << 24), text,
+        key in (select rowid from words('said OR entry1 OR entry2'))
         from passages join threads on n = key >> 24 order by 1, 2"""
     tables = index.read(
         lambda db: (db.execute(passages).fetchall(), db.execute("select count(*) from words('said')").fetchall())

@@ -1,3 +1,5 @@
+import atexit
+import gc
 from typing import Annotated
 
 import typer
@@ -8,6 +10,10 @@ from memctl.cli.scope import AsOf, Project, Since, Tags, Until, scope_of
 from memctl.errors import UsageError
 from memctl.jobs import pack as job
 from memctl.jobs.pack.options import Format
+
+# A pack makes almost no garbage, yet looking for it, while Typer loads and again at exit, takes a sixth of its time.
+gc.set_threshold(200_000)
+atexit.register(gc.freeze)
 
 
 def pack(

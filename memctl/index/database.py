@@ -1,5 +1,6 @@
 """The index's file: opened, shared between processes, refreshed, and replaced when it is beyond use."""
 
+import json
 import logging
 import os
 import sqlite3
@@ -72,7 +73,7 @@ class Database:
                 return action()
             except Moved as error:
                 moved, failure = True, f"{error} keeps changing"
-            except sqlite3.DatabaseError as error:
+            except (sqlite3.DatabaseError, json.JSONDecodeError) as error:
                 failure = str(error)
                 if getattr(error, "sqlite_errorcode", 0) & 0xFF in _NOT_THE_FILES_FAULT:
                     break
@@ -96,13 +97,16 @@ class Database:
                 refresh(self._private_copy(), self.workspace)
             return
         try:
-            with self._locked(patience if self._is_usable() else _FOREVER):
+            with self._locked(patience):
                 db = self._writable()
                 if force or not self._is_fresh():
                     refresh(db, self.workspace)
                 if self._lacks_vectors():
                     self._embed(db, None if patience == _FOREVER else _READER_VECTORS)
         except TimeoutError:
+            self.close()
+            if not (self._inode_on_disk() and self._connect() and self._is_usable()):
+                self.close()
             log.warning("Another process is still updating the index, so the newest memories may be missing.")
 
     def _is_usable(self) -> bool:

@@ -6,12 +6,13 @@ from datetime import date, timedelta
 from typing import NamedTuple
 
 _MONTHS = "january february march april may june july august september october november december"
+_ONLY_MONTHS = set(_MONTHS.split()) - {"march", "may"}
 _WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday"
 _COUNTS = {"a": 1, "an": 1, "one": 1, "two": 2, "couple": 2, "three": 3, "few": 3, "four": 4, "five": 5, "six": 6}
 _COUNTS |= {"seven": 7, "eight": 8, "nine": 9, "ten": 10, "eleven": 11, "twelve": 12}
 _DAYS_IN = {"day": 1, "week": 7, "month": 30, "year": 365}
 _SEASONS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12}
-_YEARS_BACK = 10
+_YEARS_BACK, _MOST_PERIODS = 10, 40
 
 _MONTH = "|".join(name if len(name) == 3 else f"{name[:3]}(?:{name[3:]})?" for name in _MONTHS.split()) + "|sept"
 _YEAR, _DAY = r"(?:19|20)\d\d", r"[0-3]?\d"
@@ -56,7 +57,7 @@ def periods_in(text: str, words: list[str], today: date) -> list[Period]:
             periods.append(Period(current[0].first, max(today, current[0].last)))
         periods += current
         previous, end = current, found.end()
-    return periods
+    return periods[:_MOST_PERIODS]
 
 
 def _spans(starts: list[Period], ends: list[Period]) -> Iterator[Period]:
@@ -88,7 +89,7 @@ def _periods(found: re.Match[str], today: date) -> Iterator[Period]:
 def _named(found: re.Match[str], today: date) -> Iterator[Period]:
     name, day, lead = found["month"], found["day"] or found["day_first"], (found["lead"] or "").strip(" -")
     # Alone, "may", "march" and "fall" are more often verbs, and "Jan" a name.
-    if not (day or found["year"] or lead not in ("", "and", "to") or name in _MONTHS.replace("ma", "").split()):
+    if not (day or found["year"] or lead not in ("", "and", "to") or name in _ONLY_MONTHS):
         return
     month = _SEASONS.get(name) or [full[:3] for full in _MONTHS.split()].index(name[:3]) + 1
     years = [int(found["year"])] if found["year"] else range(today.year, today.year - _YEARS_BACK, -1)

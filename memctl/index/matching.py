@@ -47,6 +47,11 @@ class Matching(NamedTuple):
     asked: float  # The rarity of all the terms, those that occur nowhere included.
     size: int  # Of the index, in passages.
 
+    @property
+    def exact(self) -> int:
+        """The mask of the query's own terms, which come before the loose ones."""
+        return (1 << sum([not term.is_loose for term in self.terms])) - 1
+
 
 def match(db: sqlite3.Connection, query: Query, scope: Scope, wanted: int, alike: Iterable[int]) -> Matching:
     """`wanted` is how many passages to consider. The blocks of the keys in `alike` are favoured."""
@@ -178,9 +183,9 @@ def _keys_of_best(db: sqlite3.Connection, promise: Mapping[int, float], wanted: 
     blocks = _best(promise, wanted // 4)
     query = f"select n, size, latest, name from threads where n in {LISTED} and size"
     threads = {row[0]: row[1:] for row in db.execute(query, (listed({block >> _BLOCKS_BITS for block in blocks}),))}
-    ranked = [(promise[block], *threads[block >> _BLOCKS_BITS][1:], block) for block in blocks]
+    ranked = [(promise[block], threads[block >> _BLOCKS_BITS][1:], block) for block in blocks]
     keys: list[int] = []
-    for *_, block in sorted(ranked, reverse=True):
+    for _, _, block in sorted(ranked, reverse=True):
         if len(keys) >= wanted:
             break
         thread, start = block >> _BLOCKS_BITS, block << BLOCK_BITS

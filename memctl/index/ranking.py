@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 # For each passage in the last round, this many are in the first and in the second.
 _FIRST_ROUND, _SECOND_ROUND = 12, 4
-_BATCH = 100
+_BATCH, _DEEPEST = 100, 50_000
 # What makes a match clear: its share of the query's rarity, by how many terms it has. See `_is_strong`.
 _CLEAR_SHARE, _CLEAR_SHARE_OF_SEVERAL, _MANY_TERMS, _RARE_SHARE = 0.55, 0.35, 4, 0.02
 
@@ -37,14 +37,9 @@ class Match(NamedTuple):
     wording: Wording
 
 
-class Ranking(NamedTuple):
-    matches: list[Match]  # Best first.
-    kinship: Kinship
-
-
-def rank(db: sqlite3.Connection, text: str, scope: Scope, today: date, depth: int, model: str = "") -> Ranking:
-    """At most `depth` passages. Their order depends only on the workspace, never on how it was indexed."""
-    query = parse(text, today)
+def rank(db: sqlite3.Connection, text: str, scope: Scope, today: date, depth: int, model: str = "") -> list[Match]:
+    """At most `depth` passages, best first. Their order depends only on the workspace, never on how it was indexed."""
+    query, depth = parse(text, today), min(depth, _DEEPEST)
     likeness = _likeness(db, query.text, scope, model) if model else None
     matching = match(db, query, scope, depth * _FIRST_ROUND, likeness.nearest() if likeness else ())
     weights, places = weights_for(semantic=likeness is not None), Places(matching)
@@ -67,8 +62,8 @@ def rank(db: sqlite3.Connection, text: str, scope: Scope, today: date, depth: in
         signals[passage.key] = place | setting(passage)[0] | contents.signals(passage, wordings[passage.key], place)
         if likeness:
             signals[passage.key] |= likeness.signals(passage.key)
-    scores, kinship = {key: weigh(found) for key, found in signals.items()}, Kinship(wordings)
-    for key, found in kinship.signals(scores).items():
+    scores = {key: weigh(found) for key, found in signals.items()}
+    for key, found in Kinship(wordings).signals(scores).items():
         scores[key] += weigh(found)
         signals[key] |= found
 
@@ -82,7 +77,7 @@ def rank(db: sqlite3.Connection, text: str, scope: Scope, today: date, depth: in
         strong = not query.is_small_talk and (alike or _is_strong(passage, matching))
         return Match(passage, note, scores[key], direct, strong, signals[key], wordings[key])
 
-    return Ranking(sorted(map(described, finalists, finalists.values()), key=lambda found: -found.score), kinship)
+    return sorted(map(described, finalists, finalists.values()), key=lambda found: -found.score)
 
 
 def _likeness(db: sqlite3.Connection, text: str, scope: Scope, model: str) -> "Likeness | None":
@@ -125,7 +120,8 @@ def _is_strong(passage: Passage, matching: Matching) -> bool:
     mask = matching.masks.get(passage.key, 0)
     if passage.role == "assistant" and not passage.part:
         mask |= matching.masks.get(passage.key - 1, 0)
-    terms, share = mask.bit_count(), matching.weights[mask] / (matching.asked or 1)
-    if terms == 1:
-        return share >= _CLEAR_SHARE and matching.counts[mask.bit_length() - 1] <= max(5, _RARE_SHARE * matching.size)
+    terms, share = (mask & matching.exact).bit_count(), matching.weights[mask] / (matching.asked or 1)
+    if terms < 2:
+        rare = max(5, _RARE_SHARE * matching.size)
+        return share >= _CLEAR_SHARE and matching.counts[(mask & -mask).bit_length() - 1] <= rare
     return share >= _CLEAR_SHARE_OF_SEVERAL or terms >= _MANY_TERMS

@@ -87,8 +87,10 @@ def companions(db: sqlite3.Connection, ids: Iterable[str], limit: int) -> list[s
 
 
 def latest_records(db: sqlite3.Connection, kinds: Iterable[str], scope: tuple[str, list[str]], limit: int) -> list[str]:
-    """The ids of the newest records in threads of these kinds, newest first."""
+    """The ids of the newest records in threads of these kinds, newest first. A digest stands in for its sources."""
     newest = f"""select n, name, latest from threads t where kind = ? and size and {scope[0]}
+        and not exists (select 1 from sources s join entries e on e.record = s.entry
+                        where s.id = t.name and period not null)
         order by latest desc, name limit ?"""
     threads = [row for kind in kinds for row in db.execute(newest, (kind, *scope[1], limit))]
     ids: list[str] = []
@@ -97,6 +99,10 @@ def latest_records(db: sqlite3.Connection, kinds: Iterable[str], scope: tuple[st
         if len(ids) >= limit:
             break
     return ids[:limit]
+
+
+def ids_in(db: sqlite3.Connection, conversation: str | None) -> list[str]:
+    return column(db, "select id from records where thread = (select n from threads where name = ?)", conversation)
 
 
 def covering(db: sqlite3.Connection, ids: Iterable[str]) -> dict[str, list[str]]:

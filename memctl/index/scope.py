@@ -6,6 +6,7 @@ from datetime import date
 from memctl.index.reading import Note, Passage
 from memctl.index.schema import FACT, PROSE, SKILL
 from memctl.records.facts import Fact
+from memctl.text import clean
 
 _UNDATED = (FACT, PROSE, SKILL)
 
@@ -32,7 +33,7 @@ class Scope:
             "t.kind = ?": FACT if self.tags else None,
             "t.name != ?": self.without_conversation,
         }
-        given = {condition: str(value) for condition, value in conditions.items() if value}
+        given = {condition: clean(str(value)) for condition, value in conditions.items() if value}
         return " and ".join(given) or "true", list(given.values())
 
     def admits(self, passage: Passage, note: Note | None) -> bool:

@@ -2,9 +2,11 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import date
-from itertools import pairwise
+from functools import reduce
+from itertools import pairwise, repeat
+from operator import or_
 
 from memctl.index import english
 from memctl.index.matching import BLOCK_BITS, Matching
@@ -18,7 +20,7 @@ _PROPER_NAME = re.compile(r"[a-z,] [\"“]?([A-Z][a-z]+)")
 _DIGIT = re.compile(r"\d")
 _QUESTION_AT_END = 100  # Characters.
 _NEAR_DAYS, _TYPICAL_TOKENS = 7, 40
-_FARTHER = (-6, -5, -4, -3, 3, 4, 5, 6)
+_AROUND, _FARTHER = (-2, -1, 0, 1, 2), (-6, -5, -4, -3, 3, 4, 5, 6)
 
 
 class Places:
@@ -26,10 +28,12 @@ class Places:
 
     def __init__(self, matching: Matching) -> None:
         self._masks, self._weights, self._blocks = matching.masks, matching.weights, matching.blocks
-        mask, weights = matching.masks.get, matching.weights
-        self._own = {key: weights[mask(key, 0)] for key in matching.keys}
-        self._around = {key: weights[self._window(key)] for key in matching.keys}
-        self._best_own, self._best_around, self._best_block = map(_top, (self._own, self._around, self._blocks))
+        self._keys, weight = matching.keys, matching.weights.__getitem__
+        self._own = list(map(weight, self._masks_at(0)))
+        self._around = list(map(weight, reduce(lambda one, other: map(or_, one, other), map(self._masks_at, _AROUND))))
+        self._best_own, self._best_around, self._best_block = map(
+            _top, (self._own, self._around, self._blocks.values())
+        )
         # A long query has higher sums, and should be surer of its best match, but not in proportion.
         self.scale = 3 * math.sqrt(self._best_own)
 
@@ -37,16 +41,14 @@ class Places:
         """A rough score for every key, on about the same scale as the final one."""
         own, around, block = 3.5 / self._best_own, 2.5 / self._best_around, 3 / self._best_block
         return {
-            key: own * weight + around * self._around[key] + block * self._blocks.get(key >> BLOCK_BITS, 0)
-            for key, weight in self._own.items()
+            key: own * in_it + around * near_it + block * self._blocks.get(key >> BLOCK_BITS, 0)
+            for key, in_it, near_it in zip(self._keys, self._own, self._around, strict=True)
         }
 
     def signals(self, key: int, previous: Passage | None) -> Signals:
         mask, weights, scale = self._masks.get, self._weights, self.scale
-        own, block, farther = mask(key, 0), self._blocks.get(key >> BLOCK_BITS, 0), 0
-        for step in _FARTHER:
-            farther |= mask(key + step, 0)
-        before, window = weights[mask(key - 1, 0) & ~own] / scale, self._window(key)
+        own, window, farther = mask(key, 0), self._union(key, _AROUND), self._union(key, _FARTHER)
+        before, block = weights[mask(key - 1, 0) & ~own] / scale, self._blocks.get(key >> BLOCK_BITS, 0)
         ending = previous.text[-_QUESTION_AT_END:] if previous else ""
         return {
             "any_term": own > 0,
@@ -61,9 +63,11 @@ class Places:
             "share_of_best_block": block / self._best_block,
         }
 
-    def _window(self, key: int) -> int:
-        mask = self._masks.get
-        return mask(key - 2, 0) | mask(key - 1, 0) | mask(key, 0) | mask(key + 1, 0) | mask(key + 2, 0)
+    def _masks_at(self, step: int) -> Iterator[int]:
+        return map(self._masks.get, map(step.__add__, self._keys), repeat(0))
+
+    def _union(self, key: int, steps: tuple[int, ...]) -> int:
+        return reduce(or_, map(self._masks.get, map(key.__add__, steps), repeat(0)))
 
 
 class Settings:
@@ -145,5 +149,5 @@ def _testimony(passage: Passage, wording: Wording) -> Signals:
     }
 
 
-def _top(values: dict[int, float]) -> float:
-    return max(values.values(), default=0) or 1.0
+def _top(values: Iterable[float]) -> float:
+    return max(values, default=0) or 1.0

@@ -43,7 +43,7 @@ class Kinship:
         self._rarity = {topic: math.log(len(wordings) / n) ** 2 * (n > 1) for topic, n in self._counts.items()}
         self._norms = {key: math.sqrt(_total(self._rarity, topics)) + _DAMPING for key, topics in self._topics.items()}
 
-    def between(self, one: int, other: int) -> float:
+    def _between(self, one: int, other: int) -> float:
         if one not in self._topics or other not in self._topics:
             return 0.0
         shared = sorted(self._topics[one].keys() & self._topics[other].keys())
@@ -65,7 +65,7 @@ class Kinship:
                 "block_like_first_hits": 3 * by_block[key >> BLOCK_BITS],
                 "commonplace": 20 * _total(common, topics) / self._norms[key],
                 "own_words": math.log1p(_total(rare, topics)),
-                "echo": 5 * self.between(key, key - 1),
+                "echo": 5 * self._between(key, key - 1),
             }
             for key, topics in self._topics.items()
         }

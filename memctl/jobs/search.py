@@ -36,7 +36,7 @@ def search(store: Store, query: str, scope: Scope = _EVERYTHING, *, limit: int =
         raise UsageError(f"The limit cannot be {limit}.", fix="Give 1 or more.")
     today, depth = scope.as_of or store.now().date(), max(_LEAST_DEPTH, limit * _CANDIDATES_PER_HIT)
     model = store.index.embedding_model
-    found = store.index.read(lambda db: _hits(db, rank(db, query, scope, today, depth, model).matches, scope, limit))
+    found = store.index.read(lambda db: _hits(db, rank(db, query, scope, today, depth, model), scope, limit))
     facts = [hit["id"] for match, hit in found if match.strong and hit["kind"] == "fact"]
     note(store.workspace, "matched", facts, store.now())
     return [hit for _, hit in found]

@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterator
 
 from memctl.index import english
-from memctl.index.ranking import Match, Ranking
+from memctl.index.ranking import Match
 from memctl.index.reading import passages_of
 from memctl.index.scope import Scope
 from memctl.index.wording import Wording
@@ -14,11 +14,12 @@ from memctl.text import normalise
 
 _THRIFT = 0.7  # At 1, the order would be by odds per token.
 _LEADERS = 5  # The best matches, whose corrections and sources are fetched.
-_SAME_SUBJECT, _SOURCE_BEHIND, _NUDGE = 0.15, 2.0, 0.01
+_SAME_SUBJECT, _SOURCE_BEHIND, _NUDGE = 0.4, 2.0, 0.01
 _NEARLY_THE_SAME, _LOOK_BACK = 0.8, 3
 
 
-def in_order_of_claim(db: sqlite3.Connection, ranking: Ranking, matches: list[Match], scope: Scope) -> list[Match]:
+def in_order_of_claim(db: sqlite3.Connection, matches: list[Match], ranking: list[Match], scope: Scope) -> list[Match]:
+    """`matches` are the wanted part of `ranking`. A correction may come from the rest."""
     by_key = {found.passage.key: found for found in matches}
     worth = {key: found.score - _THRIFT * math.log(found.passage.tokens) for key, found in by_key.items()}
     for leader in matches[:_LEADERS]:
@@ -32,21 +33,26 @@ def in_order_of_claim(db: sqlite3.Connection, ranking: Ranking, matches: list[Ma
     return _without_repeats([by_key[key] for key in sorted(worth, key=lambda key: -worth[key])])
 
 
-def _corrections(leader: Match, ranking: Ranking) -> list[Match]:
+def _corrections(leader: Match, ranking: list[Match]) -> list[Match]:
     """The latest statement on the same subject that says that something has changed, if there is one."""
     if leader.passage.role not in ("user", None):
         return []
     later = [
         found
-        for found in ranking.matches
+        for found in ranking
         if found.direct
         and found.passage.role == "user"
         and leader.passage.name in (found.passage.name, None)
         and not english.CORRECTIONS.isdisjoint(found.wording.words)
         and _is_after(found, leader)
-        and ranking.kinship.between(leader.passage.key, found.passage.key) >= _SAME_SUBJECT
+        and _is_same_subject(found.wording, leader.wording)
     ]
     return sorted(later, key=lambda found: instant(found.passage.at))[-1:]
+
+
+def _is_same_subject(one: Wording, other: Wording) -> bool:
+    shared = len(one.topics.keys() & other.topics.keys())
+    return shared >= max(2, _SAME_SUBJECT * min(len(one.topics), len(other.topics)))
 
 
 def _is_after(one: Match, other: Match) -> bool:
@@ -69,7 +75,9 @@ def _sources(db: sqlite3.Connection, leader: Match, scope: Scope) -> Iterator[Ma
 
 def _without_repeats(matches: list[Match]) -> list[Match]:
     """Drop what says the same again. What says nearly the same may differ in the one word that matters, so it waits."""
-    said, fresh, waiting = set(), [], []
+    said = set()
+    fresh: list[Match] = []
+    waiting: list[Match] = []
     for found in matches:
         words = (found.passage.name or "", *found.wording.words)
         if words in said and found.passage.is_text and not (found.note and found.note.fact):

@@ -14,7 +14,7 @@ from memctl.index.reading import Passage
 CUT = "…"
 # The pieces of our own wording that are one token in both encodings.
 SINGLE_TOKENS = frozenset(
-    {"\n", ">\n", "):", "##", "###", "***\n", "</", "memory", " …", " …\n", " (", " [", "]:", ".md", " USER"}
+    {"\n", ">\n", "):", "##", "###", "***\n", "</", "memory", " …", " (", " [", "]:", ".md", " USER"}
     | {" MEMORY", " Facts", " Skills", "History", "Digest", "Summary", "VM", '{"', '":', ' "', '",', " true"}
     | {"id", "kind", "message", "entry", "fact", "skill", "note", "date", "role", "user", "assistant", "tool"}
     | {"system", "name", "text", "cut", "file", "items", "budget", "left", "_out", "count", "ids", " [\n", ' {"'}

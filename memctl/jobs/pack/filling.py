@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from memctl.index.passages import MEDIA, SECTION
 from memctl.index.ranking import Match
-from memctl.index.reading import Note, Passage, companions, covering, latest_records, passages_of, read_notes
+from memctl.index.reading import Note, Passage, companions, covering, ids_in, latest_records, passages_of, read_notes
 from memctl.index.schema import CHAT, DIGEST, ENTRY, EXTRACT, FACT, LISTED, PROSE, SKILL, listed
 from memctl.index.scope import Scope
 from memctl.jobs.pack.costs import shortened
@@ -19,7 +19,7 @@ from memctl.records.strength import HOT_FACTS, strongest_first
 
 _COMPANIONS, _SKILLS_SHARE, _RECENT_SHARE = 5, 0.1, 0.4
 _SMALLEST_ITEM = 8  # With fewer tokens left than this, the pack is full.
-_BATCH = 64
+_BATCH, _MOST_RECENT = 64, 20_000
 _NOTHING = Size()
 
 
@@ -39,11 +39,10 @@ class Filling:
 
     def standing(self, included: list[str], matches: list[Match] | None) -> None:
         """Pinned and included items, then the working set: all of it in a briefing, a third of the pack otherwise."""
-        notes = {key: note for key, note in read_notes(self._db, "working").items() if self._holds(note)}
+        working = {} if self._options.only_relevant else read_notes(self._db, "working")
+        notes = {key: note for key, note in working.items() if self._holds(note)}
         pinned = [key for key, note in notes.items() if note.fact and note.fact.pinned]
         self._take([*self._offers(pinned, looser=True), *self._offers(included, checked=False)], "pinned", cut=True)
-        if self._options.only_relevant:
-            return
         relevance = {match.passage.id: match.score for match in reversed(matches or [])}
         facts = strongest_first((note.fact for note in notes.values() if note.fact), self._today)
         ids = [key for key, note in notes.items() if not note.fact] + [fact.id for fact in facts]
@@ -92,18 +91,12 @@ class Filling:
 
     def _recent(self) -> list[str]:
         """The newest entries, or messages if there are none, without those that repeat what is packed."""
-        limit, threads = 10 + self.sheet.room.tokens // 20, self._scope.threads()
+        limit, threads = min(_MOST_RECENT, 10 + self.sheet.room.tokens // 20), self._scope.threads()
         ids = latest_records(self._db, (ENTRY, EXTRACT, DIGEST), threads, limit)
-        sources, told, kept = covering(self._db, ids), set(self.sheet.placed), []
-        told.update(self._own_messages())
-        for entry in ids:
-            if told.isdisjoint(sources.get(entry, ())):
-                kept.append(entry)
-        return kept if ids else latest_records(self._db, (CHAT,), threads, limit)
-
-    def _own_messages(self) -> list[str]:
-        query = "select id from records where thread = (select n from threads where name = ?)"
-        return [row[0] for row in self._db.execute(query, (self._scope.without_conversation,))]
+        sources = covering(self._db, ids)
+        told = {*self.sheet.placed, *ids_in(self._db, self._scope.without_conversation)}
+        fresh = [entry for entry in ids if told.isdisjoint(sources.get(entry, ()))]
+        return fresh if ids else latest_records(self._db, (CHAT,), threads, limit)
 
     def _holds(self, note: Note | None) -> bool:
         return not (note and note.fact) or self._scope.holds(note.fact)

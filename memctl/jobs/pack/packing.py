@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_LEAST_DEPTH, _TOKENS_PER_CANDIDATE = 200, 12
+_LEAST_DEPTH, _LEAST_DEPTH_OF_CLEAR_ANSWERS, _TOKENS_PER_CANDIDATE = 200, 50, 20
 _SUMMARY_SHARE, _LONGEST_SUMMARY = 0.25, 280
 _MISSES_REPORTED, _PREVIEW = 10, 120
 _EVERYTHING, _DEFAULTS = Scope(), PackOptions()
@@ -77,10 +77,11 @@ class _Job:
         return [fact for fact in dict.fromkeys(found) if fact in filling.sheet.placed]
 
     def _rank(self, db: sqlite3.Connection) -> list[Match]:
-        depth = max(_LEAST_DEPTH, self.budget // _TOKENS_PER_CANDIDATE) + len(self.options.exclude) // 4
+        least = _LEAST_DEPTH_OF_CLEAR_ANSWERS if self.options.only_relevant else _LEAST_DEPTH
+        depth = max(least, self.budget // _TOKENS_PER_CANDIDATE) + min(least, len(self.options.exclude) // 4)
         ranking = rank(db, self.query, self.scope, self.today, depth, self.store.index.embedding_model)
-        matches = [match for match in ranking.matches if match.strong or not self.options.only_relevant]
-        return in_order_of_claim(db, ranking, matches, self.scope)
+        matches = [match for match in ranking if match.strong or not self.options.only_relevant]
+        return in_order_of_claim(db, matches, ranking, self.scope)
 
 
 def _summarized(job: _Job, plain: Filling, model: "Model") -> tuple[Filling, list[str]]:
@@ -107,7 +108,9 @@ def _resolved(store: Store, prefix: str) -> str:
 
 
 def _warn_of_losses(filling: Filling, *, briefing: bool) -> None:
-    claims = [claim for claim, _ in filling.missed.values()]
+    placed = filling.sheet.placed
+    # The query may have brought in what the working set's share had no room for.
+    claims = [claim for key, (claim, _) in filling.missed.items() if key not in placed or placed[key].claim == claim]
     if count := claims.count("pinned"):
         log.warning("The budget is too small for %s.", plural(count, "pinned or included item"))
     if count := claims.count("working"):

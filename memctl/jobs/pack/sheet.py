@@ -111,12 +111,16 @@ class Sheet:
 
     def in_order(self) -> list[Placed]:
         """What changes least comes first, so that a provider's prompt cache hits. Then each day's talk, in order."""
-        began: dict[tuple[str, str], tuple[float, str]] = {}
-        for placed in self.placed.values():
-            first = placed.item.first
-            start = (instant(first.at), first.thread)
-            began[first.at[:10], first.thread] = min(start, began.get((first.at[:10], first.thread), start))
-        return sorted(self.placed.values(), key=lambda placed: _position(placed.item, began))
+        spots = {key: _spot(placed.item) for key, placed in self.placed.items()}
+        starts: dict[tuple[object, ...], tuple[float, str]] = {}
+        for spot in spots.values():
+            starts[spot.heading, spot.group] = min(spot.start, starts.get((spot.heading, spot.group), spot.start))
+
+        def position(key: str) -> tuple[object, ...]:
+            heading, group, _, place = spots[key]
+            return heading, bool(group), starts[heading, group], place, key
+
+        return [self.placed[key] for key in sorted(spots, key=position)]
 
     def _around(self, placed: Placed, part: int) -> Size:
         near = (other for other in (part - 1, part, part + 1) if other in placed.passages)
@@ -131,17 +135,18 @@ class Sheet:
         return {} if (title, group) in written else {(title, group): divider}
 
 
-def _position(item: Item, began: dict[tuple[str, str], tuple[float, str]]) -> tuple[object, ...]:
+class _Spot(NamedTuple):
+    heading: tuple[int, str]
+    group: str  # A section or a conversation. Its items stay together, where the earliest of them would start.
+    start: tuple[float, str]
+    place: float
+
+
+def _spot(item: Item) -> _Spot:
     first, note = item.first, item.note
     if note and note.kind in (FACT, PROSE, SKILL):
-        group = 0 if note.working else 1 if note.kind == SKILL else 2
-        return (
-            group,
-            note.file if note.working else "",
-            item.section.text if item.section else "",
-            note.place,
-            first.id,
-        )
-    if first.kind != CHAT:
-        return (3, first.at[:10], 0, instant(first.at), first.id)
-    return (3, first.at[:10], 1, began[first.at[:10], first.thread], first.key)
+        heading = (0, note.file) if note.working else (1 if note.kind == SKILL else 2, "")
+        section = item.section.text if item.section else ""
+        return _Spot(heading, section, (note.place, section), note.place)
+    group, said = first.thread * (first.kind == CHAT), instant(first.at)
+    return _Spot((3, first.at[:10]), group, (said, group), first.key if group else said)
