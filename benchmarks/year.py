@@ -129,14 +129,14 @@ class Year:
     def report(self):
         with Store(Workspace.open(self.root), clock=lambda: self.now) as store:
             evicted = store.snapshot().state.lines("evicted")
-            unfound = sum(fact.id not in {hit["id"] for hit in search(store, fact.text)} for fact in evicted)
+            unfound = [fact.text for fact in evicted if fact.id not in {hit["id"] for hit in search(store, fact.text)}]
         held, counts = [one_line(line) for line in lines(self.root)], self.counts
         counts["duplicate"] += sum(is_restatement(one, other) for n, one in enumerate(held) for other in held[:n])
         print(f"observations refused: {counts['refused']} of {counts['observed']}")
         for name in ("duplicate", "resurrected", "hand edits lost", "correction missing"):
             print(f"{name}, summed over every night: {counts[name]}")
         print(f"hand-written {len(self.written)}, deleted {len(self.deleted)}, corrected {len(self.corrected)}")
-        print(f"evicted facts that search does not find: {unfound} of {len(evicted)}")
+        print(f"evicted facts that search does not find in its first ten: {len(unfound)} of {len(evicted)}", *unfound)
         for quarter in range(4):
             nights = self.nights[quarter * 365 // 4 : (quarter + 1) * 365 // 4]
             pressure, size, tokens = zip(*nights, strict=True)

@@ -23,6 +23,10 @@ def test_only_top_level_list_items_are_facts():
     assert [(item.text, item.section) for item in parse(text).items] == [("a\nb\n- c", ""), ("d\u2028e", "S")]
 
 
+def test_pasted_spaces_and_colours_do_not_hide_an_item():
+    assert items("-\xa0one\xa0fact\r\n\x1b[31m- two\x1b[0m\r\n") == ["one fact", "two"]
+
+
 @pytest.mark.parametrize(
     ("before", "section", "after"),
     [

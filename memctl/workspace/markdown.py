@@ -10,7 +10,7 @@ from itertools import product
 from typing import TYPE_CHECKING, TypedDict
 
 from memctl.records.ids import fact_id
-from memctl.text import normalise
+from memctl.text import clean, normalise
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -56,7 +56,8 @@ def split_lines(text: str) -> list[str]:
 
 @lru_cache(maxsize=8)
 def parse(text: str) -> Outline:
-    lines = split_lines(text.removeprefix(BOM))
+    # A pasted no-break space or colour code must not stop a line from being an item.
+    lines = [clean(line).replace("\xa0", " ") for line in split_lines(text.removeprefix(BOM))]
     skipped = _front_matter_length(lines)
     tokens = _parser().parse("\n" * skipped + "".join(lines[skipped:]))
     outline = Outline(too_deep=any(token.level >= MAX_NESTING - 1 for token in tokens))

@@ -10,7 +10,7 @@ from memctl.records.facts import Fact
 from memctl.records.fold import State
 from memctl.records.ids import fact_id
 from memctl.records.times import stamp
-from memctl.text import clean, normalise
+from memctl.text import normalise
 from memctl.workspace import markdown
 from memctl.workspace.change import Change
 from memctl.workspace.layout import Workspace
@@ -34,7 +34,7 @@ class Adoption(NamedTuple):
 
 def lines_of(file: str, text: str, state: State) -> Iterator[Line]:
     for item in markdown.parse(text).items:
-        safe = clean(item.text)
+        safe = item.text
         if fact_id(file, safe) not in state.facts:
             from memctl.redaction import redact
 
@@ -54,7 +54,7 @@ def reconcile(workspace: Workspace, documents: dict[str, str], change: Change, a
         missing = []
         for fact in [fact for fact in state.lines("live") if fact.file == file]:
             if line := found.pop(fact.id, None):
-                fact.text, fact.section = line.text, clean(line.item.section)
+                fact.text, fact.section = line.text, line.item.section
             else:
                 missing.append(replace(fact))
                 change.emit("retract", fact.id, "user", said=stamp(min(_saved(workspace, file), change.at)))
@@ -97,7 +97,7 @@ def _adopt(
         line.id,
         "foreign" if is_foreign else "user",
         file=file,
-        section=redact(clean(line.item.section)),
+        section=redact(line.item.section),
         text=line.text,
         said=stamp(min(written, change.at)),
         protected=protect or not is_foreign,
