@@ -282,7 +282,7 @@ def test_forgetting_a_fact_takes_every_time_that_it_was_said(memctl, workspace, 
     assert files_holding(workspace, "zebrawood") == []
 
 
-@pytest.mark.parametrize("how", [["--project", "zebrawood"], ["zebrawood"]])
+@pytest.mark.parametrize("how", [["--project", "Zebrawood"], ["zebrawood"]])
 def test_forgetting_a_project_takes_its_name(memctl, workspace, model, how):
     learn(model, PORT, project="zebrawood")
     memctl("forget", *how, "--yes")

@@ -1,4 +1,3 @@
-import json
 import sys
 from itertools import groupby
 from pathlib import Path
@@ -46,7 +45,6 @@ def compress(
     Example: memctl compress --budget 100000 < messages.json > shorter.json
     """
     from memctl.jobs import compress as job
-    from memctl.jobs.compress.envelope import encodable
 
     envelope = _read(file)
     report = job.compress(
@@ -54,10 +52,8 @@ def compress(
         summarizer=summarizer, protect=protect or (), pin=pin or (), tasks=_read_tasks(tasks) if tasks else None,
         save=not no_save, model=model, no_llm=no_llm, dry_run=dry_run, workspace=context.obj,
     )  # fmt: skip
-    if as_json:
-        output.write(encodable(json.dumps(report, ensure_ascii=False, indent=2)) + "\n")
-    elif dry_run:
-        output.write(_plan(report, need) + "\n")
+    if as_json or dry_run:
+        output.show(report, as_json, lambda report: _plan(report, need))
     else:
         output.write(envelope.text if report["fits"] else envelope.around(report["messages"]))
         output.tell(_fit(report, need) if report["fits"] else _outcome(report))

@@ -56,11 +56,11 @@ def consolidate(
     if discover:
         _offer(found, yes=yes, dry_run=dry_run, as_json=as_json)
         return
-    output.show(report, as_json, lambda report: _describe(report, bool(paths)))
+    output.show(report, as_json, lambda report: _describe(report, bool(paths), dry_run))
     output.exit_if_partly_done(report["problems"])
 
 
-def _describe(report: ConsolidateReport, has_paths: bool) -> str:
+def _describe(report: ConsolidateReport, has_paths: bool, dry_run: bool) -> str:
     details = {
         "stored before": report["known"] and plural(report["known"], "message"),
         "excluded": report["excluded"] and plural(report["excluded"], "message"),
@@ -69,20 +69,20 @@ def _describe(report: ConsolidateReport, has_paths: bool) -> str:
         "with no message": report["skipped_records"] and plural(report["skipped_records"], "record"),
     }
     passed = ", ".join(f"{count} {reason}" for reason, count in details.items() if count)
-    done = [line for line in (_stored(report), _written(report)) if line]
+    done = [line for line in (_stored(report, dry_run), _written(report)) if line]
     passed = passed and f"Passed over: {passed}."
     if done:
         return "\n".join(filter(None, [*done, passed, "Next: memctl dream" if report["entries"] else ""]))
     if not (has_paths or passed or report["files"]):
         return output.idle("Nothing to read. Give a path, or find your agents' logs: memctl consolidate --discover")
     nothing = f"Nothing new. {passed}".strip()
-    return nothing if report["dry_run"] else output.idle(nothing)
+    return nothing if dry_run else output.idle(nothing)
 
 
-def _stored(report: ConsolidateReport) -> str:
+def _stored(report: ConsolidateReport, dry_run: bool) -> str:
     if not report["messages"]:
         return ""
-    verb = "Would store" if report["dry_run"] else "Stored"
+    verb = "Would store" if dry_run else "Stored"
     what = f"{plural(report['messages'], 'message')} in {plural(report['conversations'], 'conversation')}"
     return f"{verb} {what}, from {plural(report['files'], 'file')} ({', '.join(sorted(report['formats']))})."
 

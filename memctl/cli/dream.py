@@ -6,6 +6,7 @@ import typer
 from memctl.cli import output
 from memctl.cli.options import DryRun, Json, ModelName, NoLlm, choose_model, open_store
 from memctl.cli.wording import diff, spending
+from memctl.errors import UsageError
 from memctl.text import plural
 
 if TYPE_CHECKING:
@@ -32,6 +33,8 @@ def dream(
     """
     from memctl.jobs import dream as job
 
+    if accept and retry:
+        raise UsageError("--accept only makes the held removals.", fix="Give --retry in a run of its own.")
     with open_store(context, dry_run=dry_run) as store:
         if accept:
             report = job.accept(store, accept)

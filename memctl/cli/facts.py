@@ -13,7 +13,7 @@ Facts = Annotated[list[str], typer.Argument(metavar="ID|TEXT...", help="A fact's
 def remember(
     context: typer.Context,
     text: Annotated[str, typer.Argument(help="The fact, or - for stdin. Put -- before a text that starts with -.")],
-    tag: Annotated[list[str] | None, typer.Option(metavar="NAME", help="A label to filter by. Repeatable.")] = None,
+    tag: Annotated[list[str] | None, typer.Option(metavar="TAG", help="A label to filter by. Repeatable.")] = None,
     importance: Annotated[
         int | None, typer.Option(min=1, max=10, help="5 by default. From 8 up, it is in every pack and never fades.")
     ] = None,

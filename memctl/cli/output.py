@@ -26,10 +26,13 @@ class _Warnings(logging.Handler):
 
 
 def set_up() -> None:
-    """Write UTF-8 in any locale, cron's included, and print the package's warnings."""
+    """Write UTF-8 in any locale, cron's included, and print the package's warnings.
+
+    JSON may hold half a surrogate pair, which UTF-8 cannot. That goes back to being an escape.
+    """
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="replace")
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     logger = logging.getLogger("memctl")
     logger.handlers, logger.propagate = [_Warnings(logging.WARNING)], False
 

@@ -33,9 +33,9 @@ def sync(
 
 def _render(report: "SyncReport", dry_run: bool) -> str:
     lines = []
-    if report["messages"] or report["entries"] or report["added"] or report["removed"]:
+    if report["messages"] or report["entries"] or report["facts_added"] or report["facts_removed"]:
         records = f"{plural(report['messages'], 'message')} and {plural(report['entries'], 'entry')}"
-        facts = f"{plural(report['added'], 'fact')} added, {report['removed']:,} removed"
+        facts = f"{plural(report['facts_added'], 'fact')} added, {report['facts_removed']:,} removed"
         lines.append(f"{'Would receive' if dry_run else 'Received'} {records}; {facts}.")
     if counts := report["first_upload"]:
         lines.append(

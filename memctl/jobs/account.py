@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from memctl.jobs.relative_dates import resolve_dates
 from memctl.jobs.words import STOP_WORDS, is_cjk, sentences, vocabulary, without_code
-from memctl.records.shapes import Entry, Message
+from memctl.records.shapes import RAW_MARK, Entry, Message
 from memctl.text import one_line, shorten
 
 _LONGEST_SENTENCE = 240
@@ -100,7 +100,7 @@ def _speaker(message: Message) -> str:
 
 
 def _entry_lines(entry: Entry, position: int) -> Iterator[_Line]:
-    for row in without_code(entry["content"].removeprefix("[RAW]")).split("\n"):
+    for row in without_code(entry["content"].removeprefix(RAW_MARK)).split("\n"):
         spoken = _LINE.match(row.strip())
         speaker, text = spoken.groups() if spoken else ("", row)
         weight = _ASSISTANT_WEIGHT if speaker == "Assistant" else 1.0

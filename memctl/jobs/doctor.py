@@ -16,7 +16,14 @@ from memctl.text import plural
 from memctl.workspace import history, jsonl
 from memctl.workspace.change import Change
 from memctl.workspace.git import Repository
-from memctl.workspace.layout import ARCHIVE, CURSOR, DREAM_CURSOR, HISTORY, JOURNAL, LEDGER, TRANSCRIPTS, is_record_file
+from memctl.workspace.layout import (
+    CURSOR,
+    DREAM_CURSOR,
+    HISTORY,
+    JOURNAL,
+    RECORD_FOLDERS,
+    is_record_file,
+)
 from memctl.workspace.ledger import read_events
 from memctl.workspace.snapshot import Snapshot
 from memctl.workspace.transaction import set_aside
@@ -81,7 +88,7 @@ def _is_rising(rows: list[jsonl.Record]) -> bool:
 def _scan(store: Store) -> tuple[Counter[str], list[jsonl.Damage]]:
     counts: Counter[str] = Counter()
     damage = []
-    for folder in (TRANSCRIPTS, ARCHIVE, LEDGER):
+    for folder in RECORD_FOLDERS:
         for name in store.workspace.files(folder):
             records, bad = jsonl.parse(name, store.workspace.read(name))
             counts[folder] += len({record["id"] for record in records if not record.get("erased")})
@@ -136,7 +143,7 @@ def _index(store: Store) -> str:
 def _uncommitted_records(store: Store) -> list[str]:
     """Record files that git has and the disk lacks are left alone: committing that would make the loss official."""
     workspace, committed = store.workspace, Repository(store.workspace.root).tree("HEAD", "memory")
-    names = [name for folder in (TRANSCRIPTS, ARCHIVE, LEDGER) for name in workspace.files(folder)]
+    names = [name for folder in RECORD_FOLDERS for name in workspace.files(folder)]
     return [name for name in names if name not in committed or not committed[name].holds(workspace.read(name))]
 
 

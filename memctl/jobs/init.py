@@ -60,7 +60,7 @@ def clone(location: Location, remote: str, *, dry_run: bool = False) -> InitRepo
         if is_new:
             shutil.rmtree(root)
         raise
-    return init(root) | {"facts": received["added"], "entries": received["entries"]}
+    return init(root) | {"facts": received["facts_added"], "entries": received["entries"]}
 
 
 def _workspace_at(root: Path) -> Workspace:

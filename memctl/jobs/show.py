@@ -29,7 +29,7 @@ class Origin(TypedDict):
 
 class Why(TypedDict):
     fact: FactView
-    change: Origin | None
+    origin: Origin | None  # The change that added it.
     entries: list[Entry]
     messages: list[Message]
     replaces: list[FactView]
@@ -60,7 +60,7 @@ def why(store: Store, wanted: str) -> Why:
     successor = facts.get(fact.successor or "")
     return {
         "fact": view(fact),
-        "change": _origin(store, fact),
+        "origin": _origin(store, fact),
         "entries": entries,
         "messages": messages,
         "replaces": [view(other) for other in facts.values() if other.successor == fact.id],

@@ -4,10 +4,9 @@ from enum import IntEnum
 from typing import cast
 
 from memctl.index import Index
-from memctl.records.shapes import Entry, Evidence, Message
+from memctl.records.shapes import RAW_MARK, Entry, Evidence, Message
 from memctl.records.times import instant
 
-RAW_MARK = "[RAW]"
 _FOREIGN = "foreign entry"
 
 
@@ -31,7 +30,7 @@ def as_message(id: str, at: str, text: str, source: str) -> Message:
 
 
 def trust_in(message: Message) -> Trust:
-    if message["source"] == _FOREIGN:
+    if message.get("source") == _FOREIGN:
         return Trust.HEARSAY if message["text"].lstrip().startswith(RAW_MARK) else Trust.FOREIGN
     return {"user": Trust.USER, "assistant": Trust.HEARSAY}.get(message["role"], Trust.TOOL)
 

@@ -3,6 +3,7 @@
 from typing import Literal, NotRequired, TypedDict
 
 ENTRY_CHARACTERS = 1000  # nanobot's dream reads no further.
+RAW_MARK = "[RAW]"  # Opens an entry that was made because the model failed.
 
 Role = Literal["user", "assistant", "tool", "system"]
 Method = Literal["model", "extract", "raw", "digest", "foreign"]

@@ -2,6 +2,8 @@
 
 from datetime import date, datetime
 
+from memctl.errors import UsageError
+
 
 def now() -> datetime:
     return datetime.now().astimezone()
@@ -19,3 +21,12 @@ def instant(at: str) -> float:
 def day_of(at: str) -> date:
     """The day where it was said."""
     return date.fromisoformat(at[:10])
+
+
+def parse_day(given: date | str | None, flag: str) -> date | None:
+    if given is None or isinstance(given, date):
+        return given.date() if isinstance(given, datetime) else given
+    try:
+        return datetime.fromisoformat(given.strip()).date()
+    except ValueError:
+        raise UsageError(f"{flag} cannot be {given!r}.", fix="Write the date as YYYY-MM-DD.") from None

@@ -62,6 +62,10 @@ class Change:
         step(self.state, event)
         return event
 
+    def refuse(self, text: str, reason: str, about: list[str]) -> None:
+        """Log a model's proposal that was not taken. `about` lets `forget` find it."""
+        self.emit("refuse", "", "model", text=text, reason=reason, ids=about)
+
     def rewrite(self, path: str, after: bytes | None, before: bytes | None = None, *, executable: bool = False) -> None:
         self.rewrites[path] = Rewrite(after, before, executable)
 

@@ -24,6 +24,7 @@ JOURNAL = "journal.json"  # These three are in LOCAL.
 INDEX = "index.sqlite"
 INDEX_LOCK = "index.lock"
 
+RECORD_FOLDERS = (TRANSCRIPTS, ARCHIVE, LEDGER)
 UNTRACKED = (LOCAL, INBOX, SET_ASIDE)
 
 Location = str | os.PathLike[str] | None

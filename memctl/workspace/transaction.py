@@ -16,15 +16,13 @@ from memctl.workspace.git import Repository
 from memctl.workspace.history import foreign_entry
 from memctl.workspace.jsonl import Damage
 from memctl.workspace.layout import (
-    ARCHIVE,
     CURSOR,
     DREAM_CURSOR,
     HISTORY,
-    LEDGER,
+    RECORD_FOLDERS,
     SET_ASIDE,
     SETTINGS,
     SKILLS,
-    TRANSCRIPTS,
     Workspace,
 )
 from memctl.workspace.skills import skill_paths
@@ -131,7 +129,7 @@ class Transaction:
 
         edited = sorted(name for name in names if name.isprintable() and not is_committed(name))
         if SETTINGS not in committed:  # The repository is new, or was deleted.
-            edited += [name for folder in (TRANSCRIPTS, ARCHIVE, LEDGER) for name in workspace.files(folder)]
+            edited += [name for folder in RECORD_FOLDERS for name in workspace.files(folder)]
             edited += [name for name in (HISTORY, CURSOR, DREAM_CURSOR) if snapshot.rows and not snapshot.needs_scrub]
         return edited
 

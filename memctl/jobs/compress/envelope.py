@@ -22,12 +22,7 @@ class Envelope:
         else:
             value = self.value | {"messages": messages} if isinstance(self.value, dict) else messages
             text = json.dumps(value, ensure_ascii=False, indent=2 if "\n" in self.text.strip() else None)
-        return encodable(text) + "\n"
-
-
-def encodable(json_text: str) -> str:
-    """JSON may hold half a surrogate pair, which UTF-8 cannot, so that goes back to being an escape."""
-    return json_text.encode("utf-8", "backslashreplace").decode()
+        return text + "\n"
 
 
 def read_envelope(stream: IO[bytes], name: str) -> Envelope:

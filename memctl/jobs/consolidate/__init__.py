@@ -32,6 +32,5 @@ def consolidate(
         "facts": made["facts"],
         "refused": made["refused"],
         "spent": model.spent if model else None,
-        "dry_run": store.dry_run,
         "problems": imported["problems"] + made["problems"],
     }

@@ -8,10 +8,9 @@ from itertools import islice
 from typing import TYPE_CHECKING, TypedDict
 
 from memctl.jobs.account import account
-from memctl.jobs.sources import RAW_MARK
 from memctl.jobs.store import Store
 from memctl.records import ids
-from memctl.records.shapes import ENTRY_CHARACTERS, Claim, Entry, Message, Method
+from memctl.records.shapes import ENTRY_CHARACTERS, RAW_MARK, Claim, Entry, Message, Method
 from memctl.records.times import instant
 from memctl.text import plural
 from memctl.workspace.change import Change
@@ -129,7 +128,7 @@ def _record(reads: list[_Read], snapshot: Snapshot, change: Change) -> None:
         if snapshot.state.erased.keys().isdisjoint(first["sources"]):  # Else forgotten while the model was reading.
             change.entries += read.entries
             for text, reason in read.refusals:
-                change.emit("refuse", "", "model", text=text, reason=reason, ids=[first["id"]])
+                change.refuse(text, reason, [first["id"]])
     change.summary = plural(len(change.entries), "entry")
 
 

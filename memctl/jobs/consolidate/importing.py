@@ -13,7 +13,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any, cast
 
-from memctl.errors import MemctlError, UsageError
+from memctl.errors import MemctlError
 from memctl.formats.chat import Chat, NotATranscript, Source
 from memctl.formats.registry import FORMATS, format_named, read_chats
 from memctl.jobs.consolidate.archives import members
@@ -24,6 +24,7 @@ from memctl.jobs.consolidate.places import expanded, readable
 from memctl.jobs.consolidate.projects import Exclusions
 from memctl.jobs.consolidate.reports import ImportReport
 from memctl.jobs.store import Store
+from memctl.records.times import parse_day
 from memctl.redaction import redact
 from memctl.text import clean
 from memctl.workspace.layout import INBOX
@@ -64,7 +65,7 @@ class Importer:
             files=0, unchanged_files=0, other_files=0, formats={}, problems=[],
         )  # fmt: skip
         self._problems = self._report["problems"]
-        self.batches = Batches(store, self._report, self._exclusions, _day(since), self._remember_files)
+        self.batches = Batches(store, self._report, self._exclusions, parse_day(since, "--since"), self._remember_files)
 
     def run(self, paths: Sequence[str | os.PathLike[str]]) -> ImportReport:
         walk = Walk(self._store.workspace.root, self._exclusions, self._problems)
@@ -172,10 +173,3 @@ def _origin(name: str) -> str:
     """Every message carries this, so a long path keeps only its end."""
     parts = redact(clean(name)).split("/")
     return "/".join(parts if len(name) <= _LONGEST_ORIGIN or len(parts) <= 3 else ["…", *parts[-2:]])
-
-
-def _day(since: date | str | None) -> date | None:
-    try:
-        return date.fromisoformat(str(since).strip()[:10]) if since is not None else None
-    except ValueError:
-        raise UsageError(f"--since cannot be {since!r}.", fix="Give a date as YYYY-MM-DD.") from None

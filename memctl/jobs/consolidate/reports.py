@@ -23,7 +23,6 @@ class ConsolidateReport(ImportReport):
     facts: int
     refused: int
     spent: Spent | None
-    dry_run: bool
 
 
 class Found(TypedDict):

@@ -81,8 +81,7 @@ class Editor:
         self._remove_within_cap()
 
     def refuse(self, proposal: str, why: Refused) -> None:
-        text, reason = refusal(proposal, why)
-        self._change.emit("refuse", "", text=text, reason=reason, ids=list(self._batch.sources))
+        self._change.refuse(*refusal(proposal, why), list(self._batch.sources))
 
     def _count_repeats(self) -> None:
         """Saying a fact again is a use. The assistant reciting it from a pack is not."""

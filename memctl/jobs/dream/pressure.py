@@ -6,7 +6,7 @@ from datetime import date
 from memctl.jobs.dream import admission
 from memctl.jobs.dream.edits import add_line
 from memctl.jobs.dream.findings import Finding
-from memctl.jobs.dream.prompt import within
+from memctl.jobs.dream.prompt import first_that_fit
 from memctl.jobs.evidence import unsupported
 from memctl.jobs.extraction import Refused, as_line, refusal
 from memctl.jobs.replies import ProposedEdit, Reconciliation
@@ -48,7 +48,7 @@ def propose_merges(model: Model, state: State, today: date) -> list[ProposedEdit
     lines = [
         f"- {f'[project {fact.project}] ' * bool(fact.project)}{one_line(fact.text)}" for fact in _weakest(state, today)
     ]
-    shown = within(lines, min(_SHOWN_TOKENS, model.room - count_tokens(system)))
+    shown = first_that_fit(lines, min(_SHOWN_TOKENS, model.room - count_tokens(system)))
     return model.ask_json(system, "\n".join(sorted(shown)), Reconciliation).edits
 
 
@@ -57,8 +57,7 @@ def relieve(merges: list[ProposedEdit], change: Change, settings: Settings) -> N
         try:
             _merge(merge, change)
         except Refused as why:
-            text, reason = refusal(f"merge: {merge.text}", why)
-            change.emit("refuse", "", text=text, reason=reason, ids=[fact.id for fact in _named(merge, change.state)])
+            change.refuse(*refusal(f"merge: {merge.text}", why), [fact.id for fact in _named(merge, change.state)])
     excess = load(change.state, settings) - _TARGET * settings.memory_budget
     for fact in _weakest(change.state, change.at.date()):
         if excess <= 0:

@@ -28,18 +28,17 @@ def reconciling_prompt(
     findings: list[Finding], state: State, skills: list[Skill], today: date, *, room: int, ages: bool
 ) -> str:
     facts = "\n".join(_finding(finding) for finding in sorted(findings, key=lambda finding: instant(finding.said)))
-    listed = within([f"- {skill.name}: {shorten(skill.description, 160)}" for skill in skills], _SKILL_TOKENS)
+    listed = first_that_fit([f"- {skill.name}: {shorten(skill.description, 160)}" for skill in skills], _SKILL_TOKENS)
     ending = "\n".join(["# Skills", *(listed or ["(none)"]), "", "# New facts", facts])
     candidates = _most_related_first(findings, state, today)
-    shown = within(
+    shown = first_that_fit(
         [_line(fact, today, ages) for fact in candidates], min(_LINE_TOKENS, room - count_tokens(ending) - 200)
     )
     lines = {fact.id: line for fact, line in zip(candidates, shown, strict=False)}
     return "\n".join([f"Today is {today}.", *_files(state, lines), "", ending])
 
 
-def within(lines: list[str], tokens: int) -> list[str]:
-    """As many of the first lines as fit."""
+def first_that_fit(lines: list[str], tokens: int) -> list[str]:
     for count, line in enumerate(lines):
         if (tokens := tokens - count_tokens(line + "\n")) < 0:
             return lines[:count]

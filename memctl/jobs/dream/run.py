@@ -205,7 +205,7 @@ class Run:
                 change.emit("evict", fact.id, reason="a model has now read its conversation")
         for entry in batch.sources:
             for text, reason in self._extracted.pop(entry, Extracted()).refusals:
-                change.emit("refuse", "", text=text, reason=reason, ids=[entry])
+                change.refuse(text, reason, [entry])
         editor = Editor(batch, snapshot, change, self._losses)
         editor.apply(reply.edits)
         for skill in reply.skills or []:

@@ -14,7 +14,7 @@ from memctl.workspace.change import Change
 from memctl.workspace.git import Repository
 from memctl.workspace.journal import current_content, merge_text
 from memctl.workspace.jsonl import Record
-from memctl.workspace.layout import ARCHIVE, LEDGER, SET_ASIDE, TRANSCRIPTS, Workspace
+from memctl.workspace.layout import ARCHIVE, LEDGER, RECORD_FOLDERS, SET_ASIDE, TRANSCRIPTS, Workspace
 from memctl.workspace.legacy import LEGACY
 from memctl.workspace.skills import skill_paths
 from memctl.workspace.snapshot import Snapshot
@@ -102,7 +102,7 @@ def _sort_messages(files: Files, ids: set[str], found: Erased) -> dict[str, Mess
 
 
 def _rewrite_records(files: Files, change: Change, scrubber: Scrubber) -> None:
-    for name in (name for folder in (TRANSCRIPTS, ARCHIVE, LEDGER) for name in files.names(folder)):
+    for name in (name for folder in RECORD_FOLDERS for name in files.names(folder)):
         if (after := scrubber.file(name, before := files.read(name))) != before:
             change.rewrite(name, after)
 

@@ -16,8 +16,7 @@ from memctl.jobs.forget.scrub import Scrubber
 from memctl.records.ids import new_change_id
 from memctl.workspace.git import IDENTITY, Repository
 from memctl.workspace.layout import Workspace
-
-_TRAILER = "Purge: "
+from memctl.workspace.purges import TRAILER, prune, purge_trailers
 
 
 def check_purgeable(repository: Repository) -> None:
@@ -40,37 +39,6 @@ def purge(workspace: Workspace, repository: Repository, erased: list[str], text:
         shutil.rmtree(mirror, ignore_errors=True)
     repository.stage_head(list(repository.tree("HEAD")))
     prune(repository)
-
-
-def prune(repository: Repository) -> None:
-    """Delete every object that no branch reaches."""
-    repository.run("reflog", "expire", "--expire=now", "--all")
-    repository.run("-c", "gc.cruftPacks=false", "gc", "--quiet", "--prune=now")
-
-
-def purges_in(repository: Repository, commit: str | None) -> set[str]:
-    """The purges that a history has been through. One that lacks a purge may still hold what it removed."""
-    messages = repository.run("log", "--format=%B", f"--grep=^{_TRAILER}", commit) if commit else ""
-    return {line.removeprefix(_TRAILER) for line in messages.split("\n") if line.startswith(_TRAILER)}
-
-
-def common_commit(repository: Repository, ours: str, theirs: str) -> str | None:
-    """The merge base. A purge changes every hash, so across one it is the last change that both have made."""
-    our_purges, their_purges = purges_in(repository, ours), purges_in(repository, theirs)
-    if our_purges == their_purges:
-        return repository.ask("merge-base", ours, theirs)
-
-    def commits(tip: str) -> dict[str, str]:
-        rows = repository.run("log", "-z", "--topo-order", "--format=%H %at %B", tip).split("\0")
-        return {rest: commit for commit, _, rest in (row.partition(" ") for row in rows if row)}
-
-    # Take it from the side that was not purged, so that what the purge removed shows as a deletion.
-    whole, purged = map(commits, (ours, theirs) if their_purges - our_purges else (theirs, ours))
-    return next((commit for change, commit in whole.items() if change in purged), None)
-
-
-def purge_trailers(purges: set[str]) -> str:
-    return "".join(f"{_TRAILER}{purge}\n" for purge in sorted(purges))
 
 
 def _filter_in_a_child(mirror: str, orders: dict[str, Any]) -> None:
@@ -108,9 +76,7 @@ def _filter_mirror(mirror: str, orders: dict[str, Any]) -> None:
 
     def reword(message: bytes) -> bytes:  # Ours hold no remembered text, but other programs commit here too.
         lines = message.decode(errors="replace").split("\n")
-        return "\n".join(
-            line for line in lines if line.startswith(_TRAILER) or not scrubber.needle.is_in(line)
-        ).encode()
+        return "\n".join(line for line in lines if line.startswith(TRAILER) or not scrubber.needle.is_in(line)).encode()
 
     options = git_filter_repo.FilteringOptions.parse_args(["--force", "--partial", "--quiet", "--prune-empty=never"])
     git_filter_repo.RepoFilter(options, file_info_callback=rewrite, message_callback=reword).run()

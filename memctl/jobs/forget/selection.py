@@ -45,9 +45,12 @@ def chosen_ids(selection: Selection, files: Files) -> set[str]:
     """A fact or an entry takes the words that it came from with it, or they would still be found and dreamed."""
     needle, chosen = selection.needle, {selection.id} if selection.id else set()
 
+    project = (selection.project or "").casefold()
+
     def is_chosen(record: dict[str, str]) -> bool:
-        named = ((selection.conversation, "conversation"), (selection.project, "project"))
-        return any(value and record.get(key) == value for value, key in named) or needle.is_in_record(record)
+        in_project = project and record.get("project", "").casefold() == project
+        in_conversation = selection.conversation and record.get("conversation") == selection.conversation
+        return bool(in_project or in_conversation) or needle.is_in_record(record)
 
     chosen |= {message["id"] for message in files.records(TRANSCRIPTS) if is_chosen(message)}
     for entry in files.records(ARCHIVE):

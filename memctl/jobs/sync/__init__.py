@@ -4,13 +4,13 @@ from typing import TypedDict
 
 from memctl.errors import MemctlError
 from memctl.index import Counts
-from memctl.jobs.forget.purge import prune, purge_trailers, purges_in
 from memctl.jobs.store import Store
 from memctl.jobs.sync.merge import Merge
 from memctl.jobs.sync.remote import Remote
 from memctl.text import plural
 from memctl.workspace.change import Change
 from memctl.workspace.git import IDENTITY, Repository
+from memctl.workspace.purges import prune, purge_trailers, purges_in
 from memctl.workspace.snapshot import Snapshot
 from memctl.workspace.transaction import transaction
 
@@ -21,8 +21,8 @@ class SyncReport(TypedDict):
     remote: str
     messages: int  # Received.
     entries: int
-    added: int  # Lines that came into the Markdown files.
-    removed: int
+    facts_added: int
+    facts_removed: int
     pushed: bool
     first_upload: Counts | None
 
@@ -31,7 +31,9 @@ def sync(store: Store, remote: str | None = None, *, push: bool = True) -> SyncR
     repository = Repository(store.workspace.root)
     repository.ensure()
     other = Remote(repository, remote)
-    report = SyncReport(remote=other.label, messages=0, entries=0, added=0, removed=0, pushed=False, first_upload=None)
+    report = SyncReport(
+        remote=other.label, messages=0, entries=0, facts_added=0, facts_removed=0, pushed=False, first_upload=None
+    )
     for _ in range(_ATTEMPTS):
         theirs = other.fetch()
         if not theirs and not push:
@@ -67,8 +69,8 @@ def _pull(store: Store, repository: Repository, theirs: str | None, report: Sync
         change.summary = f"received {plural(messages, 'message')} and {plural(entries, 'entry')}"
         report["messages"] += messages
         report["entries"] += entries
-        report["added"] += len(change.added())
-        report["removed"] += len(change.removed())
+        report["facts_added"] += len(change.added())
+        report["facts_removed"] += len(change.removed())
 
     store.write("sync", plan)
     if theirs and their_purges - our_purges and not store.dry_run:

@@ -10,7 +10,6 @@ from memctl.jobs.dream.admission import rests_on_same_words
 from memctl.jobs.evidence import is_restatement
 from memctl.jobs.forget.erasure import Files, erase
 from memctl.jobs.forget.matching import Needle
-from memctl.jobs.forget.purge import common_commit
 from memctl.jobs.store import Store
 from memctl.records.facts import DOCUMENTS, Fact
 from memctl.records.fold import State, fold
@@ -31,6 +30,7 @@ from memctl.workspace.layout import (
     UNTRACKED,
     is_record_file,
 )
+from memctl.workspace.purges import common_commit
 from memctl.workspace.reconcile import lines_of
 from memctl.workspace.settings import load_settings
 from memctl.workspace.snapshot import Snapshot

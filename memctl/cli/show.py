@@ -6,16 +6,11 @@ import typer
 
 from memctl.cli import output
 from memctl.cli.options import Json, open_store
-from memctl.jobs import changes
 from memctl.jobs import show as showing
 from memctl.jobs.views import FactView
 from memctl.records.ids import short
 from memctl.records.shapes import Entry, Message
-from memctl.text import clean, one_line, shorten
-
-_EVENTS_IN_A_LIST = 8
-_WORDS = {"add": "added", "supersede": "corrected", "retract": "deleted", "evict": "evicted", "restore": "restored"}
-_WORDS |= {"pin": "pinned", "unpin": "unpinned", "refuse": "refused"}
+from memctl.text import clean, one_line
 
 
 def show(
@@ -47,22 +42,6 @@ def why(
     output.show(chain, as_json, lambda chain: "\n\n".join(_chain(chain)))
 
 
-def log(
-    context: typer.Context,
-    change: Annotated[str | None, typer.Argument(help="One change to show in full, by its id or its commit.")] = None,
-    limit: Annotated[int, typer.Option(min=1, metavar="N", help="How many changes to list.")] = 20,
-    as_json: Json = False,
-) -> None:
-    """List the changes, newest first, with the edits that were refused and why.
-
-    Example: memctl log --limit 5
-    """
-    with open_store(context) as store:
-        found = changes.log(store, change, limit=limit)
-    most = None if change else _EVENTS_IN_A_LIST
-    output.show(found, as_json, lambda found: "\n".join(line for one in found for line in _change(one, most)))
-
-
 def _shown(shown: showing.Shown) -> Iterator[str]:
     if shown["fact"]:
         yield _fact(shown["fact"])
@@ -73,7 +52,7 @@ def _shown(shown: showing.Shown) -> Iterator[str]:
 
 def _chain(chain: showing.Why) -> Iterator[str]:
     yield _fact(chain["fact"])
-    if change := chain["change"]:
+    if change := chain["origin"]:
         yield f"Added by {change['job']} ({change['by']}) on {change['at'][:10]}, in change {short(change['id'])}."
     else:
         yield "Written by hand, and not committed yet."
@@ -111,14 +90,3 @@ def _source(message: Message) -> str:
     return clean(
         f"From {message.get('source', 'an unknown source')}, conversation {short(message['conversation'])}{project}"
     )
-
-
-def _change(change: changes.LoggedChange, most: int | None) -> Iterator[str]:
-    id, when = output.paint(short(change["id"]), "yellow"), f"{change['at'][:10]} {change['at'][11:16]}"
-    summary = clean(change["summary"]).removeprefix(f"{when}, ")
-    yield f"{id}  {when}  {change['job']}: {summary}{' (undone)' * change['undone']}"
-    for event in change["events"][:most]:
-        reason = f" ({event['reason']})" if event["reason"] else ""
-        yield clean(f"    {_WORDS[event['op']]}: {shorten(event['text'], 120 if most else 1000)}{reason}")
-    if most and len(change["events"]) > most:
-        yield f"    and {len(change['events']) - most} more: memctl log {short(change['id'])}"

@@ -7,38 +7,14 @@ import typer
 
 from memctl.cli import output
 from memctl.cli.options import DryRun, Json, open_store, text_or_stdin
-from memctl.cli.wording import diff
 from memctl.errors import UsageError
 from memctl.records.ids import short
 from memctl.text import clean, plural, shorten
 
 if TYPE_CHECKING:
     from memctl.jobs.forget import ForgetReport
-    from memctl.jobs.undo import UndoReport
 
 _MOST_LISTED = 40
-
-
-def undo(
-    context: typer.Context,
-    change: Annotated[
-        str | None,
-        typer.Argument(help="Its id or its commit. Default: the latest that touched a fact, hand edits aside."),
-    ] = None,
-    dry_run: DryRun = False,
-    as_json: Json = False,
-) -> None:
-    """Revert one change, keeping later ones and your hand edits.
-
-    What it takes out does not come back on the next dream.
-
-    Example: memctl undo c41d09be2
-    """
-    from memctl.jobs import undo as job
-
-    with open_store(context, dry_run=dry_run) as store:
-        report = job.undo(store, change)
-    output.show(report, as_json, lambda report: _undone(report, dry_run))
 
 
 def forget(
@@ -74,11 +50,6 @@ def forget(
         with open_store(context) as store:
             report, listing = run(store), []
     output.show(report, as_json, lambda report: "\n".join([*listing, *_outcome(report, dry_run)]))
-
-
-def _undone(report: "UndoReport", dry_run: bool) -> str:
-    verb = "Would undo" if dry_run else "Undid"
-    return "\n".join([*diff(report["added"], report["removed"]), f"{verb} {short(report['undid'])} ({report['job']})."])
 
 
 def _confirm(preview: "ForgetReport", purge: bool) -> None:

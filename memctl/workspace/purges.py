@@ -1,0 +1,36 @@
+"""Which purges a history has been through. Each leaves a commit with a trailer that names it."""
+
+from memctl.workspace.git import Repository
+
+TRAILER = "Purge: "
+
+
+def prune(repository: Repository) -> None:
+    """Delete every object that no branch reaches."""
+    repository.run("reflog", "expire", "--expire=now", "--all")
+    repository.run("-c", "gc.cruftPacks=false", "gc", "--quiet", "--prune=now")
+
+
+def purges_in(repository: Repository, commit: str | None) -> set[str]:
+    """The purges that a history has been through. One that lacks a purge may still hold what it removed."""
+    messages = repository.run("log", "--format=%B", f"--grep=^{TRAILER}", commit) if commit else ""
+    return {line.removeprefix(TRAILER) for line in messages.split("\n") if line.startswith(TRAILER)}
+
+
+def common_commit(repository: Repository, ours: str, theirs: str) -> str | None:
+    """The merge base. A purge changes every hash, so across one it is the last change that both have made."""
+    our_purges, their_purges = purges_in(repository, ours), purges_in(repository, theirs)
+    if our_purges == their_purges:
+        return repository.ask("merge-base", ours, theirs)
+
+    def commits(tip: str) -> dict[str, str]:
+        rows = repository.run("log", "-z", "--topo-order", "--format=%H %at %B", tip).split("\0")
+        return {rest: commit for commit, _, rest in (row.partition(" ") for row in rows if row)}
+
+    # Take it from the side that was not purged, so that what the purge removed shows as a deletion.
+    whole, purged = map(commits, (ours, theirs) if their_purges - our_purges else (theirs, ours))
+    return next((commit for change, commit in whole.items() if change in purged), None)
+
+
+def purge_trailers(purges: set[str]) -> str:
+    return "".join(f"{TRAILER}{purge}\n" for purge in sorted(purges))
