@@ -5,8 +5,9 @@ import random
 from contextlib import closing
 
 import pytest
+from conftest import git
 
-from memctl.index import Index
+from memctl.index import Index, refresh
 from memctl.workspace.jsonl import Damage, tombstone
 from memctl.workspace.layout import Workspace
 
@@ -116,6 +117,24 @@ def test_discarding_leaves_no_word_behind(index):
 
     assert index.erased(["m0001"]) == {"m0001"}
     assert not any(b"zanzibar" in path.read_bytes() for path in (index.workspace.root / ".memctl").iterdir())
+
+
+def test_among_many_files_git_says_which_changed(index, monkeypatch):
+    monkeypatch.setattr(refresh, "MANY_FILES", 0)
+    root = index.workspace.root
+    git(root, "init")
+    write(index, MAY, message(1))
+    git(root, "add", "memory")
+    git(root, "commit", "-m", "One")
+    index.refresh()
+    (root / MAY).rename(root / MAY.replace("001", "002")).write_text(json.dumps(message(2)) + "\n")
+    git(root, "add", "memory")
+    git(root, "commit", "-m", "Two")
+    monkeypatch.setattr(Workspace, "files", lambda self, folder: [])
+
+    index.refresh()
+
+    assert index.conversation_ids("t1") == ["m0002"]
 
 
 def contents(index):

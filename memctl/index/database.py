@@ -94,13 +94,13 @@ class Database:
 
         if self._private or not self._is_writable():
             if force or not self._is_fresh():
-                refresh(self._private_copy(), self.workspace)
+                refresh(self._private_copy(), self.workspace, rescan=force)
             return
         try:
             with self._locked(patience):
                 db = self._writable()
                 if force or not self._is_fresh():
-                    refresh(db, self.workspace)
+                    refresh(db, self.workspace, rescan=force)
                 if self._lacks_vectors():
                     self._embed(db, None if patience == _FOREVER else _READER_VECTORS)
         except TimeoutError:

@@ -11,17 +11,9 @@ from memctl.index.freshness import fingerprint, record_at
 from memctl.index.schema import CHAT, DIGEST, ENTRY, EXTRACT, LISTED, SUMMARY, column, listed
 from memctl.index.threads import Line, Threads
 from memctl.workspace.jsonl import scan
-from memctl.workspace.layout import ARCHIVE, TRANSCRIPTS, Workspace
+from memctl.workspace.layout import TRANSCRIPTS, Workspace
 
 _BOM = b"\xef\xbb\xbf"
-
-
-def changed_files(db: sqlite3.Connection, workspace: Workspace) -> list[str]:
-    """Those that are gone, then transcripts, then the entries that were made from them."""
-    known = dict(db.execute("select name, stat from files"))
-    names = workspace.files(TRANSCRIPTS) + workspace.files(ARCHIVE)
-    changed = [name for name in names if known.pop(name, None) != fingerprint(f"{workspace.root}/{name}")]
-    return [*known, *changed]
 
 
 class Files:

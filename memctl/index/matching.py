@@ -20,7 +20,7 @@ from memctl.index.scope import Scope
 BLOCK_BITS = 6
 _BLOCK, _BLOCKS_BITS = 1 << BLOCK_BITS, PLACE_BITS - BLOCK_BITS
 _MOST_TERMS = 32
-READ_WHOLE, LOOKED_UP = 30_000, 500_000  # Postings.
+READ_WHOLE, LOOKED_UP = 15_000, 500_000  # Postings.
 _PROMISING_BLOCKS, _DATED_THREADS = 1000, 60
 _SHORTEST_START, _SAME_START, _MOST_RELATIVES = 4, 6, 8
 _LOOSE = 0.5  # The worth of a word that only begins alike, or of one character of an unspaced script.

@@ -5,6 +5,7 @@ import re
 from functools import lru_cache
 
 from memctl.text import shorten
+from memctl.tokens import count_tokens
 
 CONTINUED = "| "
 # The second branch is a tag that the next passage may complete.
@@ -26,6 +27,22 @@ def plain(text: str) -> str:
 def escaped(text: str) -> str:
     """The inside of a JSON string."""
     return _quote(text)[1:-1] if "<" not in text else "\\u003c".join(_quote(p)[1:-1] for p in _WRAPPER.split(text))
+
+
+def count_forms(text: str, encoding: str) -> tuple[int, int]:
+    """The tokens of each form as it stands on a line, after a space."""
+    bare, inside = plain(text), escaped(text)
+    tokens = count_tokens(f" {bare}\n", encoding)
+    first, last = bare.partition(" ")[0], bare.rpartition(" ")[2]
+    if bare != inside or first == bare or not bare.isprintable():
+        return tokens, count_tokens(f' "{inside}"\n', encoding)
+    # Most often only the quotes differ, and they touch nothing but the first word and the last.
+    return tokens, tokens + _change(first, ' "{}', " {}", encoding) + _change(last, ' {}"\n', " {}\n", encoding)
+
+
+@lru_cache(maxsize=20_000)
+def _change(word: str, quoted: str, bare: str, encoding: str) -> int:
+    return count_tokens(quoted.format(word), encoding) - count_tokens(bare.format(word), encoding)
 
 
 @lru_cache(maxsize=256)

@@ -3,17 +3,19 @@
 import sqlite3
 from collections.abc import Iterable
 
-from memctl.index.files import Files, changed_files
-from memctl.index.freshness import signature
+from memctl.index.files import Files
+from memctl.index.freshness import fingerprint, signature
 from memctl.index.notes import write_notes
-from memctl.index.schema import store
+from memctl.index.schema import column, recall, store
 from memctl.index.threads import Threads
-from memctl.workspace.layout import Workspace
+from memctl.workspace.git import Repository
+from memctl.workspace.layout import ARCHIVE, TRANSCRIPTS, Workspace
 
 _BYTES_PER_TRANSACTION = 8_000_000
+MANY_FILES = 2000  # From here on, asking git what changed is quicker than looking at each file.
 
 
-def refresh(db: sqlite3.Connection, workspace: Workspace) -> None:
+def refresh(db: sqlite3.Connection, workspace: Workspace, *, rescan: bool) -> None:
     # Taken first, so that a change made while we read leaves the index stale.
     seen = signature(workspace)
     threads = Threads(db, workspace.settings.encoding)
@@ -21,10 +23,33 @@ def refresh(db: sqlite3.Connection, workspace: Workspace) -> None:
     with db:
         db.execute("begin immediate")
         write_notes(db, workspace, threads)
-        _in_batches(db, threads, map(files.read, changed_files(db, workspace)))
+        committed = None if rescan else _committed_since(db, workspace, seen)
+        _in_batches(db, threads, map(files.read, _changed(db, workspace) if committed is None else committed))
         _in_batches(db, threads, files.rewrite_dirty())
         threads.flush()
         store(db, "signature", seen)
+
+
+def _changed(db: sqlite3.Connection, workspace: Workspace) -> list[str]:
+    """The files that are gone, then transcripts, then the entries that were made from them."""
+    known = dict(db.execute("select name, stat from files"))
+    names = workspace.files(TRANSCRIPTS) + workspace.files(ARCHIVE)
+    changed = [name for name in names if known.pop(name, None) != fingerprint(f"{workspace.root}/{name}")]
+    return [*known, *changed]
+
+
+def _committed_since(db: sqlite3.Connection, workspace: Workspace, seen: str) -> list[str] | None:
+    """The record files in the commits since the last refresh. None if there are few files, or git cannot tell."""
+    commits = [found.partition("\n")[0] for found in (recall(db, "signature") or "", seen)]
+    if not all(map(str.isalnum, commits)) or not column(db, "select 1 from files limit 1 offset ?", MANY_FILES):
+        return None
+    listing = Repository(workspace.root).ask(
+        "diff-tree", "-r", "-z", "--name-only", *commits, "--", TRANSCRIPTS, ARCHIVE
+    )
+    if listing is None:
+        return None
+    names = (name for name in listing.split("\0") if name.endswith(".jsonl"))
+    return sorted(names, key=lambda name: (name.startswith(ARCHIVE), name))
 
 
 def _in_batches(db: sqlite3.Connection, threads: Threads, steps: Iterable[int]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from memctl.index.passages import describe_media, split, with_rules
-from memctl.index.printed import escaped, plain, safe_name, speaker_label
+from memctl.index.printed import count_forms, safe_name, speaker_label
 from memctl.index.schema import PLACE_BITS, UNSEARCHED, column, recall, store
 from memctl.index.words import searchable
 from memctl.records.times import instant
@@ -52,7 +52,10 @@ class Threads:
             is_user = line.record.get("role") == "user"
             name = safe_name(str(line.record.get("name") or "")) if is_user else ""
             parts = [*(with_rules(said) if is_user else said), *describe_media(line.record), *line.extra] * line.live
-            rows = [(key + i, n, form, text, *self._count(text), name) for i, (form, text) in enumerate(parts)]
+            rows = [
+                (key + i, n, form, text, *count_forms(text, self._encoding), name)
+                for i, (form, text) in enumerate(parts)
+            ]
             records.append((n, *self._describe(thread, line), key, len(said), len(rows), sum(row[4] for row in rows)))
             passages += rows
             key += len(rows)
@@ -93,9 +96,6 @@ class Threads:
 
     def _tally(self, added: int) -> None:
         store(self._db, "passages", (recall(self._db, "passages") or 0) + added)
-
-    def _count(self, text: str) -> tuple[int, int]:
-        return count_tokens(f" {plain(text)}\n", self._encoding), count_tokens(f' "{escaped(text)}"\n', self._encoding)
 
     def _describe(self, thread: int, line: Line) -> tuple[object, ...]:
         record = line.record
