@@ -1,5 +1,6 @@
 """Ranking passages for a query, in three rounds. Each keeps the best of the last, and reads dearer signals for them."""
 
+import math
 import sqlite3
 from collections.abc import Callable, Iterator
 from datetime import date
@@ -23,8 +24,9 @@ if TYPE_CHECKING:
 # For each passage in the last round, this many are in the first and in the second.
 _FIRST_ROUND, _SECOND_ROUND = 12, 4
 _BATCH, _DEEPEST = 100, 50_000
-# What makes a match clear: its share of the query's rarity, by how many terms it has. See `_is_strong`.
-_CLEAR_SHARE, _CLEAR_SHARE_OF_SEVERAL, _MANY_TERMS, _RARE_SHARE = 0.55, 0.35, 4, 0.02
+# The share of the query's rarity that makes a match clear, for no term, one, two, and more.
+_CLEAR_SHARES = (math.inf, 0.7, 0.5, 0.35)
+_RARE_SHARE = 0.02  # A single term must also be in no more of the passages than this.
 
 
 class Match(NamedTuple):
@@ -120,8 +122,11 @@ def _is_strong(passage: Passage, matching: Matching) -> bool:
     mask = matching.masks.get(passage.key, 0)
     if passage.role == "assistant" and not passage.part:
         mask |= matching.masks.get(passage.key - 1, 0)
-    terms, share = (mask & matching.exact).bit_count(), matching.weights[mask] / (matching.asked or 1)
-    if terms < 2:
-        rare = max(5, _RARE_SHARE * matching.size)
-        return share >= _CLEAR_SHARE and matching.counts[(mask & -mask).bit_length() - 1] <= rare
-    return share >= _CLEAR_SHARE_OF_SEVERAL or terms >= _MANY_TERMS
+    mask &= matching.exact
+    terms, rarity = mask.bit_count(), matching.weights[mask]
+    if terms == 1 and matching.counts[mask.bit_length() - 1] > max(5, _RARE_SHARE * matching.size):
+        return False
+    # No passage has much of a pasted page, but it may have more than chance would give it.
+    return rarity >= _CLEAR_SHARES[min(terms, 3)] * matching.asked or (
+        terms > 3 and rarity > 3 * math.log(matching.size)
+    )
