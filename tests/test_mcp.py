@@ -32,7 +32,7 @@ def test_the_official_client_drives_every_tool(memctl, workspace):
 
         fact = json.loads(await call("remember", text=FACT, tag=["ops"]))
         assert f"[{fact['id'][:9]}] {FACT}" in await call("pack", query="staging port", budget=200)
-        assert json.loads(await call("why", text="port 6543"))["change"]["by"] == "agent"
+        assert json.loads(await call("why", text="port 6543"))["origin"]["by"] == "agent"
         assert json.loads(await call("used", ids=[fact["id"][:9]]))["ids"] == [fact["id"]]
 
         hits = json.loads(await call("search", query="certificate"))

@@ -3,6 +3,8 @@
 Exit code 2 would block the user's prompt, so whatever happens this returns, in good time and with no model call.
 """
 
+import atexit
+import gc
 import json
 import logging
 import os
@@ -30,6 +32,7 @@ _TURN_END = ("Stop", "AfterAgent", "PreCompact", "SessionEnd")
 def main(workspace: str | None, args: list[str]) -> None:
     if os.environ.get("MEMCTL_INTERNAL"):
         return
+    atexit.register(gc.freeze)  # Spares the collection at exit, which the prompt would wait for.
     logging.getLogger("memctl").handlers = [logging.NullHandler()]
     try:
         event = _read_event()
