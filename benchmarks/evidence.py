@@ -15,9 +15,9 @@ from collections import Counter
 from datetime import datetime
 from pathlib import Path
 
-from memctl.jobs.account import account
+from memctl.jobs.claims.evidence import find_quotes, unsupported
 from memctl.jobs.dream.statements import explicit_claims
-from memctl.jobs.evidence import find_quotes, unsupported
+from memctl.language.account import account
 
 WRONG_DRAWS = 5
 

@@ -23,9 +23,9 @@ from evidence import read_locomo
 from fake_model import FakeModel
 from scenes import MEMORY, append, delete_line, lines, update
 
+from memctl.jobs.claims.evidence import is_restatement
 from memctl.jobs.consolidate import consolidate
 from memctl.jobs.dream import dream
-from memctl.jobs.evidence import is_restatement
 from memctl.jobs.init import init
 from memctl.jobs.pack import PackOptions, pack
 from memctl.jobs.search import search

@@ -12,6 +12,10 @@ class MemctlError(Exception):
         super().__init__(cause)
         self.fix = fix
 
+    @property
+    def with_fix(self) -> str:
+        return f"{self} {self.fix}"
+
 
 class UsageError(MemctlError):
     """Arguments that make no sense."""

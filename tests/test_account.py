@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memctl.jobs.account import account, digest
-from memctl.jobs.relative_dates import resolve_dates
+from memctl.language.account import account, digest
+from memctl.language.relative_dates import resolve_dates
 
 MONDAY = "2023-05-08T00:30:00+09:00"
 

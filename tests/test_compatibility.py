@@ -7,11 +7,11 @@ import shutil
 from pathlib import Path
 
 import pytest
+from conftest import git, run_memctl
+from scenes import USER, lines, records
 
 import memctl as package
-from conftest import git, run_memctl
 from memctl.cli.app import COMMANDS
-from scenes import USER, lines, records
 
 FROZEN = Path(__file__).parent / "frozen"
 LIVE = json.dumps([{"role": ("user", "assistant")[n % 2], "content": f"Turn {n}. " + "word " * 40} for n in range(12)])

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memctl.jobs.evidence import find_quotes, is_restatement, unsupported
-from memctl.jobs.words import content_words, sentences
+from memctl.jobs.claims.evidence import find_quotes, is_restatement, unsupported
+from memctl.language.words import content_words, sentences
 
 MONDAY = "2023-05-08T13:56:00+02:00"
 

@@ -1,7 +1,7 @@
 import pytest
 
+from memctl.jobs.claims.evidence import find_quotes, unsupported
 from memctl.jobs.dream.statements import explicit_claims
-from memctl.jobs.evidence import find_quotes, unsupported
 
 
 def said(text, role="user", **extra):

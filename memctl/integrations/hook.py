@@ -40,7 +40,7 @@ def main(workspace: str | None, args: list[str]) -> None:
             answer = {"hookEventName": event["hook_event_name"], "additionalContext": context}
             print(json.dumps({"hookSpecificOutput": answer}), flush=True)
     except MemctlError as error:
-        print(f"memctl hook: {error} {error.fix}", file=sys.stderr)
+        print(f"memctl hook: {error.with_fix}", file=sys.stderr)
     except Exception as error:
         print(f"memctl hook: {error!r}", file=sys.stderr)
 

@@ -103,7 +103,7 @@ class Tools:
             with Store.open(self._root) as store:
                 yield store
         except MemctlError as error:
-            raise ToolError(f"{error} {error.fix}") from error
+            raise ToolError(error.with_fix) from error
 
 
 def serve(root: Path) -> None:

@@ -6,9 +6,9 @@ from functools import partial
 from typing import TypedDict, cast
 
 from memctl.index import EntryHead
-from memctl.jobs.account import digest
-from memctl.jobs.faithful import faithful_lines
+from memctl.jobs.claims.faithful import faithful_lines
 from memctl.jobs.store import Store
+from memctl.language.account import digest
 from memctl.llm import BadReply, CapReached, Model, ModelError, Outage
 from memctl.records import ids
 from memctl.records.shapes import ENTRY_CHARACTERS, Entry

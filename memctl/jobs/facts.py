@@ -106,7 +106,7 @@ def bring_back(change: Change) -> None:
 
 def _check_agents_word(line: str, state: State) -> None:
     """An agent may be repeating an old pack."""
-    from memctl.jobs.evidence import is_restatement
+    from memctl.jobs.claims.evidence import is_restatement
 
     ended = [fact for fact in state.lines("retracted", "superseded") if is_restatement(line, fact.text)]
     if ended or any(fact_id(file, line) in state.erased for file in DOCUMENTS):

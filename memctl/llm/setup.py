@@ -18,7 +18,7 @@ from memctl.workspace.settings import config_path, load_user_config, save_user_c
 log = logging.getLogger(__name__)
 
 
-class ModelSetUp(TypedDict):
+class ChosenModel(TypedDict):
     model: str
     config: str
 
@@ -38,7 +38,7 @@ def open_model(workspace: Workspace | None, name: str | None = None, no_llm: boo
     return Model(backend, Meter(workspace, backend.name))
 
 
-def set_up_model(name: str | None, command: str | None, dry_run: bool = False) -> ModelSetUp:
+def set_up_model(name: str | None, command: str | None, dry_run: bool = False) -> ChosenModel:
     """Write the choice to the user's config file, with any endpoint and window in the environment, which cron lacks."""
     if bool(name) == bool(command):
         raise UsageError("A model is either a name or a command.", fix="Give one of --model and --model-command.")

@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 PATIENCE_SECONDS = 120.0
 
 
-class Busy(MemctlError):
+class Locked(MemctlError):
     """Another memctl holds the lock."""
 
 
@@ -45,7 +45,9 @@ def lock(workspace: Workspace, name: str, patience: float) -> Iterator[None]:
     try:
         held.acquire(timeout=patience, poll_interval=0.02)
     except Timeout as error:
-        raise Busy(f"Another memctl is writing to {workspace.root}.", fix="Try again when it has finished.") from error
+        raise Locked(
+            f"Another memctl is writing to {workspace.root}.", fix="Try again when it has finished."
+        ) from error
     try:
         yield
     finally:

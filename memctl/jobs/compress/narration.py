@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from memctl.formats.noise import SUMMARY
 from memctl.jobs.compress.reading import Count, Item
 from memctl.jobs.compress.tasks import HEADING
-from memctl.jobs.words import wrap
+from memctl.language.words import wrap
 from memctl.redaction import redact
 from memctl.text import clean
 from memctl.workspace.templates import template

@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from memctl.formats.noise import without_injected
-from memctl.jobs.account import as_prose, worth
 from memctl.jobs.compress.mentions import errors_in, kind_of, names_in
 from memctl.jobs.compress.reading import Count, Item
-from memctl.jobs.words import sentences, without_code
+from memctl.language.account import as_prose, worth
+from memctl.language.words import sentences, without_code
 from memctl.text import shorten
 
 ASKED, DONE, ERRORS = "The user's goal and constraints", "Decisions and progress", "Errors that tools reported"

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import TYPE_CHECKING, TypedDict
 
-from memctl.jobs.account import account
 from memctl.jobs.store import Store
+from memctl.language.account import account
 from memctl.records import ids
 from memctl.records.shapes import ENTRY_CHARACTERS, RAW_MARK, Claim, Entry, Message, Method
 from memctl.records.times import instant
@@ -17,7 +17,7 @@ from memctl.workspace.change import Change
 from memctl.workspace.snapshot import Snapshot
 
 if TYPE_CHECKING:
-    from memctl.jobs.extraction import Refusal
+    from memctl.jobs.claims.extraction import Refusal
     from memctl.llm import Model
 
 log = logging.getLogger(__name__)
@@ -92,7 +92,7 @@ class _Reader:
     def _read(self, chunk: list[Message]) -> _Read:
         if not (model := self._model):
             return self._failed(chunk, self._lasting_problem) if self._lasting_problem else _plain(chunk)
-        from memctl.jobs.extraction import extract
+        from memctl.jobs.claims.extraction import extract
         from memctl.llm import CapReached, ModelError, Outage
 
         try:
@@ -103,7 +103,7 @@ class _Reader:
                 log.warning("%s The remaining entries are extractive, and dream will read them later.", cap)
             return _plain(chunk)
         except ModelError as error:
-            problem = f"{error} {error.fix}"
+            problem = error.with_fix
             self._failures_in_a_row += 1
             if isinstance(error, Outage) or self._failures_in_a_row >= _MOST_FAILURES_IN_A_ROW:
                 self._lasting_problem, self._model = problem, None

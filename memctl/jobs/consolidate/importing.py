@@ -130,9 +130,9 @@ class Importer:
                 yield source, chat
         except NotATranscript as error:
             self._report["other_files"] += not source.named
-            self._problems += [f"{error} {error.fix}"] if source.named else []
+            self._problems += [error.with_fix] if source.named else []
         except MemctlError as error:
-            self._problems.append(f"{error} {error.fix}")
+            self._problems.append(error.with_fix)
             self._report["files"] += has_speech
         except _UNREADABLE as error:
             self._problems.append(f"Cannot read {source.name}: {error}. Copy or download it again.")

@@ -13,7 +13,7 @@ from memctl.text import plural
 from memctl.workspace.change import Change
 from memctl.workspace.git import Repository
 from memctl.workspace.snapshot import Snapshot
-from memctl.workspace.transaction import Busy, lock
+from memctl.workspace.transaction import Locked, lock
 
 
 def dream(store: Store, model: Model | None, *, retry: bool = False) -> DreamReport:
@@ -21,7 +21,7 @@ def dream(store: Store, model: Model | None, *, retry: bool = False) -> DreamRep
     with ExitStack() as locks:
         try:
             locks.enter_context(lock(store.workspace, "dream.lock", patience=0))
-        except Busy:
+        except Locked:
             run.report["stopped"] = "Another dream is running."
             return run.report
         run.tend()

@@ -3,13 +3,13 @@
 from functools import lru_cache
 from itertools import product
 
+from memctl.jobs.claims.evidence import is_restatement
+from memctl.jobs.claims.extraction import Refused
+from memctl.jobs.claims.sources import Trust
 from memctl.jobs.dream.findings import Finding
-from memctl.jobs.evidence import is_restatement
-from memctl.jobs.extraction import Refused
-from memctl.jobs.particulars import names
-from memctl.jobs.quantities import numbers
-from memctl.jobs.sources import Trust
-from memctl.jobs.words import content_words
+from memctl.language.particulars import names
+from memctl.language.quantities import numbers
+from memctl.language.words import content_words
 from memctl.records.facts import DOCUMENTS, Fact
 from memctl.records.fold import State
 from memctl.records.ids import fact_id, short

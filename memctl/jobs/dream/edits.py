@@ -5,14 +5,14 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from memctl.jobs.claims.evidence import is_restatement, unsupported
+from memctl.jobs.claims.extraction import Refused, as_line, dated, quoted, refusal
+from memctl.jobs.claims.proposals import ProposedEdit, Quote
+from memctl.jobs.claims.sources import Trust, as_message, witness
 from memctl.jobs.dream import admission
 from memctl.jobs.dream.findings import Finding
-from memctl.jobs.evidence import is_restatement, unsupported
-from memctl.jobs.extraction import Refused, as_line, dated, quoted, refusal
-from memctl.jobs.negation import stance
-from memctl.jobs.replies import ProposedEdit, Quote
-from memctl.jobs.sources import Trust, as_message, witness
-from memctl.jobs.words import content_words
+from memctl.language.negation import stance
+from memctl.language.words import content_words
 from memctl.records.facts import DEFAULT_IMPORTANCE, MEMORY, SOUL, USER, Fact
 from memctl.records.ids import fact_id
 from memctl.records.shapes import Event, Message

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from memctl.jobs.extraction import Refused
-from memctl.jobs.sources import Trust, trust_in, witness
+from memctl.jobs.claims.extraction import Refused
+from memctl.jobs.claims.sources import Trust, trust_in, witness
 from memctl.records.facts import MEMORY
 from memctl.records.shapes import Claim, Evidence, Message
 from memctl.records.strength import EVERGREEN_IMPORTANCE, is_standing

@@ -3,15 +3,15 @@
 import re
 from datetime import date
 
+from memctl.jobs.claims.evidence import unsupported
+from memctl.jobs.claims.extraction import Refused, as_line, refusal
+from memctl.jobs.claims.proposals import ProposedEdit, Reconciliation
+from memctl.jobs.claims.sources import as_message
 from memctl.jobs.dream import admission
 from memctl.jobs.dream.edits import add_line
 from memctl.jobs.dream.findings import Finding
 from memctl.jobs.dream.prompt import first_that_fit
-from memctl.jobs.evidence import unsupported
-from memctl.jobs.extraction import Refused, as_line, refusal
-from memctl.jobs.replies import ProposedEdit, Reconciliation
-from memctl.jobs.sources import as_message
-from memctl.jobs.words import content_words
+from memctl.language.words import content_words
 from memctl.llm import Model
 from memctl.records.facts import MEMORY, Fact
 from memctl.records.fold import State

@@ -6,9 +6,9 @@ from datetime import date
 from itertools import chain, zip_longest
 from math import log
 
+from memctl.jobs.claims.sources import Trust
 from memctl.jobs.dream.findings import Finding
-from memctl.jobs.sources import Trust
-from memctl.jobs.words import content_words
+from memctl.language.words import content_words
 from memctl.records.facts import DOCUMENTS, MEMORY, Fact
 from memctl.records.fold import State
 from memctl.records.strength import is_evictable, is_working, strongest_first

@@ -6,16 +6,16 @@ from functools import partial
 from typing import cast
 
 from memctl.index import EntryHead
+from memctl.jobs.claims.extraction import Extracted, Refused, extract
+from memctl.jobs.claims.proposals import ProposedEdit, Reconciliation
+from memctl.jobs.claims.sources import sources_of
 from memctl.jobs.dream import pressure, queue, skim
 from memctl.jobs.dream.edits import Batch, Editor, Losses
 from memctl.jobs.dream.findings import Finding
 from memctl.jobs.dream.prompt import reconciling_prompt
 from memctl.jobs.dream.report import empty_report, note_change
 from memctl.jobs.dream.skills import add_skill
-from memctl.jobs.extraction import Extracted, Refused, extract
 from memctl.jobs.facts import bring_back
-from memctl.jobs.replies import ProposedEdit, Reconciliation
-from memctl.jobs.sources import sources_of
 from memctl.jobs.store import Store
 from memctl.jobs.views import view
 from memctl.llm import CapReached, Model, ModelError, Outage, TooLong
@@ -106,7 +106,7 @@ class Run:
         except CapReached as cap:
             self.report["stopped"] = f"{cap} {cap.fix}"
         except ModelError as error:
-            self._complain(f"{error} {error.fix}")
+            self._complain(error.with_fix)
         self.write(self._save_progress)
         if self._losses.held:
             self._hold()
@@ -144,7 +144,7 @@ class Run:
             waiting.extendleft([entries[len(entries) // 2 :], entries[: len(entries) // 2]])
         else:
             self._failed += entries
-            self._complain(f"{error} {error.fix}")
+            self._complain(error.with_fix)
         if streak == _MOST_FAILURES_IN_A_ROW and waiting:  # Before giving up, try far from what keeps failing.
             *others, last = waiting.pop()
             waiting.extend([others] if others else [])

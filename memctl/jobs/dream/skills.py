@@ -3,11 +3,11 @@
 import re
 from dataclasses import replace
 
+from memctl.jobs.claims.extraction import Refused, as_line
+from memctl.jobs.claims.proposals import ProposedSkill
+from memctl.jobs.claims.sources import Trust, trust_in
 from memctl.jobs.dream.edits import Batch
-from memctl.jobs.extraction import Refused, as_line
-from memctl.jobs.replies import ProposedSkill
-from memctl.jobs.sources import Trust, trust_in
-from memctl.jobs.words import content_words
+from memctl.language.words import content_words
 from memctl.records.ids import fact_id
 from memctl.redaction import redact
 from memctl.text import clean, normalise

@@ -8,12 +8,12 @@ from contextlib import suppress
 from typing import cast
 
 from memctl.index import Index
+from memctl.jobs.claims.extraction import Refused
+from memctl.jobs.claims.sources import sources_of
 from memctl.jobs.dream import admission
 from memctl.jobs.dream.edits import add_line
 from memctl.jobs.dream.findings import Finding
 from memctl.jobs.dream.statements import explicit_claims
-from memctl.jobs.extraction import Refused
-from memctl.jobs.sources import sources_of
 from memctl.records.facts import MEMORY, USER
 from memctl.records.shapes import Entry
 from memctl.records.times import instant

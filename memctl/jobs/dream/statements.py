@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from memctl.jobs.relative_dates import resolve_dates
-from memctl.jobs.words import content_words, sentences, without_code
+from memctl.language.relative_dates import resolve_dates
+from memctl.language.words import content_words, sentences, without_code
 from memctl.records.shapes import Claim, Message
 from memctl.text import one_line, shorten
 

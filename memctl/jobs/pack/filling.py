@@ -13,7 +13,7 @@ from memctl.index.schema import CHAT, DIGEST, ENTRY, EXTRACT, FACT, LISTED, PROS
 from memctl.index.scope import Scope
 from memctl.jobs.pack.costs import shortened
 from memctl.jobs.pack.layouts import Item
-from memctl.jobs.pack.options import Claim, PackOptions
+from memctl.jobs.pack.options import PackOptions, Priority
 from memctl.jobs.pack.sheet import SMALLEST_CUT, Sheet, Size
 from memctl.records.strength import HOT_FACTS, strongest_first
 
@@ -35,7 +35,7 @@ class Filling:
     def __init__(self, db: sqlite3.Connection, sheet: Sheet, scope: Scope, options: PackOptions, today: date) -> None:
         self._db, self.sheet, self._scope, self._options, self._today = db, sheet, scope, options, today
         self._excluded = frozenset(options.exclude)
-        self.missed: dict[str, tuple[Claim, Offer]] = {}
+        self.missed: dict[str, tuple[Priority, Offer]] = {}
 
     def standing(self, included: list[str], matches: list[Match] | None) -> None:
         """Pinned and included items, then the working set: all of it in a briefing, a third of the pack otherwise."""
@@ -130,7 +130,7 @@ class Filling:
     def _take(
         self,
         offers: Iterable[Offer],
-        claim: Claim,
+        claim: Priority,
         spare: Size = _NOTHING,
         *,
         cut: bool = False,
@@ -142,7 +142,7 @@ class Filling:
                 if in_a_row and self.sheet.room.minus(spare).tokens < 4 * SMALLEST_CUT:
                     return
 
-    def _place(self, offer: Offer, claim: Claim, spare: Size, cut: bool) -> bool:
+    def _place(self, offer: Offer, claim: Priority, spare: Size, cut: bool) -> bool:
         for passage in self._capped(offer):
             if self.sheet.has(passage) or passage.handle in self._excluded:
                 continue

@@ -7,7 +7,7 @@ from typing import Literal, TypedDict
 from memctl.errors import UsageError
 
 Format = Literal["markdown", "vm", "json"]
-Claim = Literal["pinned", "working", "query", "companion", "summary", "hot", "recent", "skill"]
+Priority = Literal["pinned", "working", "query", "companion", "summary", "hot", "recent", "skill"]
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class PackOptions:
 class PackedItem(TypedDict):
     id: str
     kind: str
-    claim: Claim
+    claim: Priority
     tier: str
     score: float | None
     tokens: int

@@ -12,7 +12,7 @@ from memctl.index.scope import Scope
 from memctl.jobs.pack.answers import in_order_of_claim
 from memctl.jobs.pack.filling import Filling
 from memctl.jobs.pack.layouts import Item
-from memctl.jobs.pack.options import Claim, Pack, PackedItem, PackOptions
+from memctl.jobs.pack.options import Pack, PackedItem, PackOptions, Priority
 from memctl.jobs.pack.sheet import Sheet, Size
 from memctl.jobs.store import Store
 from memctl.records.ids import short
@@ -92,7 +92,7 @@ def _summarized(job: _Job, plain: Filling, model: "Model") -> tuple[Filling, lis
     try:
         summary = summarize(job.store, model, job.query, trial.left_over(job.matches), trial.sheet.room.tokens)
     except ModelError as error:
-        return plain, [f"The pack has no summary. {error} {error.fix}"]
+        return plain, [f"The pack has no summary. {error.with_fix}"]
     if not summary:
         return plain, []
     return job.store.index.read(lambda db: job.fill(db, for_summary=True, summary=summary)), []
@@ -139,7 +139,7 @@ def _report(filling: Filling, problems: list[str]) -> Pack:
     )
 
 
-def _described(item: Item, claim: Claim, score: float | None, tokens: int, shown: Passage, cut: bool) -> PackedItem:
+def _described(item: Item, claim: Priority, score: float | None, tokens: int, shown: Passage, cut: bool) -> PackedItem:
     return PackedItem(
         id=shown.id,
         kind=item.kind,
@@ -152,7 +152,7 @@ def _described(item: Item, claim: Claim, score: float | None, tokens: int, shown
     )
 
 
-def _tier(item: Item, claim: Claim) -> str:
+def _tier(item: Item, claim: Priority) -> str:
     if not item.note:
         return "warm" if claim == "recent" else "cold"
     if item.note.fact and item.note.fact.status != "live":

@@ -9,7 +9,7 @@ from memctl.index.reading import Passage
 from memctl.index.schema import CHAT, FACT, PROSE, SKILL
 from memctl.jobs.pack.costs import shortened, size
 from memctl.jobs.pack.layouts import LAYOUTS, SHOWN_AS_LEFT_OUT, Item, Piece, Text, framed
-from memctl.jobs.pack.options import Claim, PackOptions
+from memctl.jobs.pack.options import PackOptions, Priority
 from memctl.records.times import instant
 
 SMALLEST_CUT = 50  # An item is cut short only if more tokens than this remain.
@@ -41,7 +41,7 @@ def measure(*texts: Text) -> Size:
 @dataclass
 class Placed:
     item: Item
-    claim: Claim
+    claim: Priority
     score: float | None
     tokens: int = 0
     passages: dict[int, Passage] = field(default_factory=dict)  # By part.
@@ -69,7 +69,7 @@ class Sheet:
     def has(self, passage: Passage) -> bool:
         return passage.id in self.placed and passage.part in self.placed[passage.id].passages
 
-    def add(self, item: Item, passage: Passage, claim: Claim, score: float | None, spare: Size) -> bool:
+    def add(self, item: Item, passage: Passage, claim: Priority, score: float | None, spare: Size) -> bool:
         """Take a passage if that leaves `spare` free."""
         room = self.room.minus(spare)
         if passage.tokens > room.tokens:
@@ -87,7 +87,7 @@ class Sheet:
         placed.tokens += cost.tokens
         return True
 
-    def add_cut(self, item: Item, passage: Passage, claim: Claim, score: float | None, spare: Size) -> bool:
+    def add_cut(self, item: Item, passage: Passage, claim: Priority, score: float | None, spare: Size) -> bool:
         """Take as much of a passage as fits, if that is enough to be of use."""
         length = len(passage.text)
         while min(self.room.minus(spare)) > SMALLEST_CUT and (length := int(length * _CUT_STEP)) > _SHORTEST_CUT:

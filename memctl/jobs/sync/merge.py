@@ -6,8 +6,8 @@ from pathlib import Path, PurePosixPath
 from typing import cast
 
 from memctl.errors import MemctlError
+from memctl.jobs.claims.evidence import is_restatement
 from memctl.jobs.dream.admission import rests_on_same_words
-from memctl.jobs.evidence import is_restatement
 from memctl.jobs.forget.erasure import Files, erase
 from memctl.jobs.forget.matching import Needle
 from memctl.jobs.store import Store

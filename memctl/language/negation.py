@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from memctl.jobs.words import is_content, sentences, stem, vocabulary, words
+from memctl.language.words import is_content, sentences, stem, vocabulary, words
 
 # These deny what follows them.
 _NEGATORS = vocabulary(

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from datetime import date
 
-from memctl.jobs.quantities import numbers
-from memctl.jobs.relative_dates import WEEKDAYS, Period, month_period, periods_meant, year_period
-from memctl.jobs.words import CJK, STOP_WORDS, sentences, stem, words
+from memctl.language.quantities import numbers
+from memctl.language.relative_dates import WEEKDAYS, Period, month_period, periods_meant, year_period
+from memctl.language.words import CJK, STOP_WORDS, sentences, stem, words
 from memctl.records.times import day_of
 
 _MONTHS = "january february march april may june july august september october november december"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import date, timedelta
 from typing import NamedTuple
 
-from memctl.jobs.quantities import NUMBER_WORDS
+from memctl.language.quantities import NUMBER_WORDS
 from memctl.records.times import day_of
 
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from memctl.jobs.relative_dates import resolve_dates
-from memctl.jobs.words import STOP_WORDS, is_cjk, sentences, vocabulary, without_code
+from memctl.language.relative_dates import resolve_dates
+from memctl.language.words import STOP_WORDS, is_cjk, sentences, vocabulary, without_code
 from memctl.records.shapes import RAW_MARK, Entry, Message
 from memctl.text import one_line, shorten
 

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from memctl.jobs.gist import missing_gist, shared_words
-from memctl.jobs.grounds import Grounds, Passage, around, gather, spoken, squeezed
-from memctl.jobs.negation import contradicts, reverses, stance
-from memctl.jobs.particulars import capitalises_nouns, identifiers, names, swapped_calendar_word, wrong_figure
-from memctl.jobs.quantities import in_digits, numbers
-from memctl.jobs.words import content_words, is_content, sentences, stem, vocabulary, words
+from memctl.jobs.claims.gist import missing_gist, shared_words
+from memctl.jobs.claims.grounds import Excerpt, Grounds, around, gather, spoken, squeezed
+from memctl.language.negation import contradicts, reverses, stance
+from memctl.language.particulars import capitalises_nouns, identifiers, names, swapped_calendar_word, wrong_figure
+from memctl.language.quantities import in_digits, numbers
+from memctl.language.words import content_words, is_content, sentences, stem, vocabulary, words
 from memctl.records.shapes import Evidence, Message
 
 LONGEST_CLAIM = 4000
@@ -113,14 +113,14 @@ def _speaker_names(sources: list[Message]) -> set[str]:
     return found
 
 
-def _about_subject(text: str, quoted: list[Passage], speakers: set[str]) -> str:
+def _about_subject(text: str, quoted: list[Excerpt], speakers: set[str]) -> str:
     """The quoted words, less what one speaker says of themselves when the text is about another."""
     subjects = content_words(text) & speakers
     kept = []
-    for passage in quoted:
-        speaker = content_words(passage.message.get("name", ""))
+    for excerpt in quoted:
+        speaker = content_words(excerpt.message.get("name", ""))
         is_hearsay = subjects and speaker and not subjects & speaker
-        kept += [line for line in sentences(passage.text) if not is_hearsay or _concerns(line, subjects)]
+        kept += [line for line in sentences(excerpt.text) if not is_hearsay or _concerns(line, subjects)]
     return "\n".join(kept)
 
 
@@ -137,7 +137,7 @@ def _wrong_identifier(text: str, grounds: Grounds) -> str | None:
 def _wrong_name(text: str, grounds: Grounds, speakers: set[str]) -> str | None:
     quoted, claimed = _joined(grounds.quoted), content_words(text)
     known = content_words(quoted) | speakers | {"assist"}
-    known |= content_words(" ".join(passage.message.get("project", "") for passage in grounds.quoted))
+    known |= content_words(" ".join(excerpt.message.get("project", "") for excerpt in grounds.quoted))
     # A name from earlier may fill in for "she" or "there", but not replace the one that was said.
     if not names(quoted).keys() - claimed - speakers:
         known |= content_words(_joined(grounds.nearby))
@@ -171,9 +171,9 @@ def _is_variant(one: str, other: str) -> bool:
 
 def _wrong_figure(text: str, grounds: Grounds) -> str | None:
     is_all_used = {value for value, _ in numbers(_joined(grounds.quoted))} <= {"1", *(n for n, _ in numbers(text))}
-    passages = grounds.nearby * is_all_used + grounds.quoted
-    return wrong_figure(text, [(passage.text, passage.message["at"]) for passage in passages])
+    excerpts = grounds.nearby * is_all_used + grounds.quoted
+    return wrong_figure(text, [(excerpt.text, excerpt.message["at"]) for excerpt in excerpts])
 
 
-def _joined(passages: Iterable[Passage]) -> str:
-    return "\n".join(passage.text for passage in passages)
+def _joined(excerpts: Iterable[Excerpt]) -> str:
+    return "\n".join(excerpt.text for excerpt in excerpts)

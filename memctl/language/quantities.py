@@ -4,7 +4,7 @@ import re
 import unicodedata
 from decimal import Decimal
 
-from memctl.jobs.words import CJK
+from memctl.language.words import CJK
 
 _SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
     seventeen eighteen nineteen"""

@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from memctl.jobs.evidence import find_quotes, unsupported
-from memctl.jobs.grounds import spoken
-from memctl.jobs.relative_dates import resolve_dates
-from memctl.jobs.replies import Extraction, ProposedFact, Quote
-from memctl.jobs.sources import Trust, trust_in, witness
+from memctl.jobs.claims.evidence import find_quotes, unsupported
+from memctl.jobs.claims.grounds import spoken
+from memctl.jobs.claims.proposals import Extraction, ProposedFact, Quote
+from memctl.jobs.claims.sources import Trust, trust_in, witness
+from memctl.language.relative_dates import resolve_dates
 from memctl.llm import Model, TooLong
 from memctl.records.facts import DEFAULT_IMPORTANCE, KINDS
 from memctl.records.shapes import Claim, Evidence, Message

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from memctl.jobs.quantities import NUMBER_WORDS
-from memctl.jobs.words import content_words, is_cjk, is_content, stem, vocabulary, words
+from memctl.language.quantities import NUMBER_WORDS
+from memctl.language.words import content_words, is_cjk, is_content, stem, vocabulary, words
 
 _SHARE_QUOTED = 0.15
 _SHARE_WITH_CONTEXT = 0.4

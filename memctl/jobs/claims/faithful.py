@@ -1,8 +1,8 @@
 """A model's summary has no quotes to check, but it can still be held to the words that it summarises."""
 
-from memctl.jobs.particulars import capitalises_nouns, names
-from memctl.jobs.quantities import numbers
-from memctl.jobs.words import content_words
+from memctl.language.particulars import capitalises_nouns, names
+from memctl.language.quantities import numbers
+from memctl.language.words import content_words
 
 _SHARE_OF_WORDS = 0.5
 

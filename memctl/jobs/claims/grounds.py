@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from memctl.jobs.words import sentences, without_code, wrap
+from memctl.language.words import sentences, without_code, wrap
 from memctl.records.shapes import Evidence, Message
 from memctl.text import normalise
 
@@ -22,16 +22,16 @@ _LONGEST_BARE_ANSWER = 60
 
 
 @dataclass(frozen=True)
-class Passage:
+class Excerpt:
     text: str
     message: Message
 
 
 @dataclass
 class Grounds:
-    quoted: list[Passage] = field(default_factory=list)  # These can carry a claim.
-    nearby: list[Passage] = field(default_factory=list)  # These can supply what the quoted words refer to.
-    asked: list[Passage] = field(default_factory=list)  # The assistant's questions, which only set the topic.
+    quoted: list[Excerpt] = field(default_factory=list)  # These can carry a claim.
+    nearby: list[Excerpt] = field(default_factory=list)  # These can supply what the quoted words refer to.
+    asked: list[Excerpt] = field(default_factory=list)  # The assistant's questions, which only set the topic.
 
 
 def gather(evidence: list[Evidence], sources: list[Message]) -> Grounds:
@@ -43,11 +43,11 @@ def gather(evidence: list[Evidence], sources: list[Message]) -> Grounds:
     grounds = Grounds()
     for position in by_user or cited:
         message = sources[position]
-        grounds.quoted += [Passage(around(quote, message), message) for quote in quotes[message["id"]]]
+        grounds.quoted += [Excerpt(around(quote, message), message) for quote in quotes[message["id"]]]
         before = sources[max(0, position - _CONTEXT_MESSAGES) : position]
         for other in before + sources[position + 1 : position + 1 + _CONTEXT_MESSAGES]:
             if other["role"] in ("user", message["role"]):
-                grounds.nearby.append(Passage(spoken(other)[-2 * _REACH :], other))
+                grounds.nearby.append(Excerpt(spoken(other)[-2 * _REACH :], other))
         if by_user and before and before[-1]["role"] == "assistant":
             _take_up(before[-1], message, quotes.get(before[-1]["id"], []), grounds)
     return grounds
@@ -86,8 +86,8 @@ def _take_up(proposal: Message, answer: Message, quotes: list[str], grounds: Gro
     questions = [sentence for sentence in closing if sentence.endswith(("?", "？"))]
     offered = quotes or (closing if questions else closing[-1:])
     if _DISSENT.match(answer["text"]):
-        grounds.quoted += [Passage(f"not {sentence}", answer) for sentence in quotes or questions[-1:]]
+        grounds.quoted += [Excerpt(f"not {sentence}", answer) for sentence in quotes or questions[-1:]]
     elif _ASSENT.match(answer["text"]) and (quotes or questions or len(answer["text"]) <= _LONGEST_BARE_ANSWER):
-        grounds.quoted += [Passage(sentence, answer) for sentence in offered]
+        grounds.quoted += [Excerpt(sentence, answer) for sentence in offered]
     else:
-        grounds.asked += [Passage(sentence, proposal) for sentence in questions]
+        grounds.asked += [Excerpt(sentence, proposal) for sentence in questions]
