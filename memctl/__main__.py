@@ -1,15 +1,20 @@
 """The entry point. It finds the command by itself, so that only that command's modules are imported."""
 
+import atexit
+import gc
 import sys
 
 
 def main() -> None:
+    # We make almost no cyclic garbage, yet looking for it, during imports and at exit, takes a sixth of a pack's time.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     workspace, args = _split_workspace(sys.argv[1:])
     if args[:1] == ["hook"] and "--help" not in args:
         # The hook runs before every prompt, and Typer alone takes longer than its whole allowance.
         from memctl.integrations import hook
 
-        hook.main(workspace, args[1:])
+        hook.main(workspace)
     else:
         from memctl.cli.app import run
 

@@ -5,7 +5,6 @@ partly done (exit code 3) returns a report whose `problems` is not empty.
 """
 
 from collections.abc import Sequence
-from datetime import date
 from os import PathLike
 from typing import TYPE_CHECKING
 
@@ -13,6 +12,7 @@ from memctl.index.scope import Scope
 from memctl.jobs.pack import PackOptions
 from memctl.jobs.pack.options import Format
 from memctl.jobs.store import Store
+from memctl.records.times import Day
 from memctl.workspace.layout import Location
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def init(
 def consolidate(
     *paths: str | PathLike[str],
     format: str | None = None,
-    since: date | None = None,
+    since: Day = None,
     model: str | None = None,
     no_llm: bool = False,
     dry_run: bool = False,
@@ -99,9 +99,9 @@ def pack(
     ids: bool | None = None,
     project: str | None = None,
     tag: Sequence[str] = (),
-    since: date | None = None,
-    until: date | None = None,
-    as_of: date | None = None,
+    since: Day = None,
+    until: Day = None,
+    as_of: Day = None,
     workspace: Location = None,
 ) -> str:
     """The best context that fits, as the text that the command prints."""
@@ -109,7 +109,7 @@ def pack(
 
     options = PackOptions(budget=budget, max_chars=max_chars, format=format, include=_listed(include), ids=ids)
     with Store.open(workspace) as store:
-        return job.pack(store, query, options, Scope(project, since, until, as_of, _listed(tag)))["text"]
+        return job.pack(store, query, options, Scope.of(project, since, until, as_of, _listed(tag)))["text"]
 
 
 def search(
@@ -118,16 +118,16 @@ def search(
     *,
     project: str | None = None,
     tag: Sequence[str] = (),
-    since: date | None = None,
-    until: date | None = None,
-    as_of: date | None = None,
+    since: Day = None,
+    until: Day = None,
+    as_of: Day = None,
     workspace: Location = None,
 ) -> "list[Hit]":
     """Facts, messages, entries and skills, best match first."""
     from memctl.jobs import search as job
 
     with Store.open(workspace) as store:
-        return job.search(store, query, Scope(project, since, until, as_of, _listed(tag)), limit=limit)
+        return job.search(store, query, Scope.of(project, since, until, as_of, _listed(tag)), limit=limit)
 
 
 def remember(

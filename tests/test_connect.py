@@ -37,7 +37,7 @@ def test_connecting_and_removing_keeps_everything_else(memctl, workspace, agent)
     assert len(settings["hooks"]) == 3
     assert settings["hooks"]["SessionStart"][0] == THEIR_HOOK
     assert connected_agents(workspace) == {agent: None}
-    assert memctl("connect", agent, "--json").json["changed"] == []
+    assert memctl("connect", agent, "--json").json["files"] == []
 
     assert memctl("connect", agent, "--remove").code == 0
     assert path.read_bytes() == original.encode()
@@ -96,7 +96,7 @@ def test_what_the_user_added_to_our_server_stays(memctl, workspace):
 
 
 def test_a_dry_run_writes_nothing(memctl, workspace):
-    assert len(memctl("connect", "claude", "--dry-run", "--json").json["changed"]) == 2
+    assert len(memctl("connect", "claude", "--dry-run", "--json").json["files"]) == 2
     assert not list(Path.home().glob(".claude*"))
 
 

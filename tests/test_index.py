@@ -52,7 +52,6 @@ def test_records_come_back_whole_and_in_order(index):
     assert index.conversation_ids("t1") == ["m0001", "m0002", "m0003"]
     assert index.conversation("t1")[1]["later"] == "a key from a newer release"
     assert index.records(["m0003", "missing"]) == {"m0003": message(3)}
-    assert index.location(["m0001"]) == {"m0001": MAY}
     assert index.resolve("m000") == ["m0001", "m0002", "m0003"]
     assert index.counts() == {"messages": 3, "conversations": 1, "entries": 0}
 
@@ -64,7 +63,6 @@ def test_an_entry_covers_its_sources_and_a_digest_does_not(index):
 
     assert index.uncovered() == ["t2", "t1"]
     assert index.uncovered_messages("t1") == [message(2)]
-    assert index.entries_from(["m0001", "m0003"]) == ["e0001", "e0002"]
     first, second = index.entry_heads()
     assert (first.has_facts, first.empty, second.has_facts, second.empty) == (True, False, False, True)
     assert index.uncovered_tokens() == second.source_tokens == 2 * first.source_tokens > 0

@@ -49,8 +49,8 @@ def test_a_key_in_the_environment_does_not_choose_a_model(monkeypatch):
     assert open_model(None) is None
 
 
-def test_no_llm_beats_a_name_which_beats_the_environment(model):
-    assert open_model(None, "openai/other", no_llm=True) is None
+def test_no_llm_and_a_name_each_beat_the_environment(model):
+    assert open_model(None, no_llm=True) is None
     assert open_model(None, "openai/other").name == "openai/other"
 
 
@@ -84,6 +84,11 @@ def test_an_endpoint_that_takes_no_schema_is_asked_without_one(model):
 def test_json_is_found_in_whatever_a_model_wraps_it_in(model, reply):
     model.reply(reply)
     assert open_model(None).ask_json("a", "b", Facts).facts == [Fact(text="Ana rows")]
+
+
+def test_a_summary_may_mention_a_think_tag(model):
+    model.reply("The parser drops <think> tags. Ana rows.")
+    assert ask() == "The parser drops <think> tags. Ana rows."
 
 
 def test_a_fact_may_mention_a_think_tag(model):

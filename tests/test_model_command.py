@@ -8,8 +8,8 @@ import sys
 import pytest
 from filelock import FileLock
 
-from memctl.formats.noise import INTERNAL_CALL
 from memctl.llm import BadReply, Outage, TooLong, open_model
+from memctl.spans import INTERNAL_CALL
 
 REPORT = """
 named = [open(word).read() for word in sys.argv[1:] if word.endswith(".toml")]

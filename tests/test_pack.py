@@ -169,6 +169,15 @@ def test_a_summary_is_made_once_and_linked_to_its_sources(memctl, workspace, mod
     assert all(source["text"] in model.requests[0].user and source["text"] not in first.out for source in sources)
 
 
+def test_a_summary_loses_what_its_sources_do_not_hold(memctl, model):
+    say(*FILLER)
+    model.reply("The garden plots need water.\nThe garden plots get water from Zanzibar.")
+
+    packed = memctl("pack", "garden water", "--budget", 400, "--summarize").out
+
+    assert "Summary: The garden plots need water." in packed and "Zanzibar" not in packed
+
+
 def test_a_failed_summary_leaves_the_plain_pack(memctl, model):
     say(*FILLER)
     model.fail(status(401))

@@ -50,7 +50,8 @@ def run(workspace: str | None, args: list[str]) -> None:
         output.tell(f"error: {error}\n{error.fix}")
         sys.exit(error.exit_code)
     except OSError as error:
-        output.tell(f"error: {error}\nCheck that file's kind and permissions, and the free space on its disk.")
+        cause = f"{error.filename}: {error.strerror}." if error.filename else error
+        output.tell(f"error: {cause}\nCheck that file's name, kind and permissions, and the free space on its disk.")
         sys.exit(1)
 
 

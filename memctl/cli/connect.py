@@ -44,13 +44,13 @@ def hook(context: typer.Context) -> None:
     """
     from memctl.integrations.hook import main
 
-    main(context.obj, [])
+    main(context.obj)
 
 
 def _wording(report: "Connection", dry_run: bool) -> str:
-    if not report["changed"]:
+    if not report["files"]:
         return f"{report['agent']} is {'already' if report['hook'] else 'not'} connected."
-    lines = [f"{'Would change' if dry_run else 'Changed'} {' and '.join(report['changed'])}:"]
+    lines = [f"{'Would change' if dry_run else 'Changed'} {' and '.join(report['files'])}:"]
     if not report["hook"]:
         return f"{lines[0]}\n  memctl's hooks and MCP server taken out"
     lines.append(f"  hooks on {', '.join(report['events'])}: {report['hook']}")

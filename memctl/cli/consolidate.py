@@ -7,12 +7,11 @@ from memctl.cli import output
 from memctl.cli.options import DryRun, Json, ModelName, NoLlm, choose_model, open_store
 from memctl.cli.wording import spending
 from memctl.errors import UsageError
+from memctl.formats.registry import FORMATS
 from memctl.jobs import consolidate as job
 from memctl.jobs.consolidate.reports import ConsolidateReport, DiscoveryReport, Found
 from memctl.text import plural
 from memctl.workspace.settings import config_path
-
-_FORMATS = "claude-code, codex, gemini, chatgpt, claude-ai, messages, nanobot, pi, opencode, aider, llm, text or notes"
 
 
 def consolidate(
@@ -22,7 +21,8 @@ def consolidate(
         typer.Argument(metavar="PATH", help="Files, folders, zips, or - for stdin. Default: inbox/ and your sources."),
     ] = None,
     format: Annotated[
-        str | None, typer.Option("--from", metavar="FORMAT", help=f"{_FORMATS}. Default: told from the content.")
+        str | None,
+        typer.Option("--from", metavar="FORMAT", help=f"{', '.join(FORMATS)}. Default: by content."),
     ] = None,
     since: Annotated[
         str | None, typer.Option(metavar="DATE", help="Only messages from this day on (YYYY-MM-DD).")

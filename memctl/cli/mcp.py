@@ -11,6 +11,8 @@ from memctl.workspace.layout import Workspace
 def mcp(context: typer.Context) -> None:
     """Serve pack, search, show, remember, why and used to an MCP client, on stdin and stdout.
 
+    Example: memctl -w ~/memory mcp
+
     `memctl connect` sets this up for the agents that it knows. For another client:
 
     \b

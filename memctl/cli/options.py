@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from memctl.cli import output
-from memctl.errors import UsageError
 from memctl.jobs.store import Store
 from memctl.workspace.layout import Workspace
 
@@ -33,8 +32,6 @@ def open_store(context: typer.Context, *, dry_run: bool = False) -> Iterator[Sto
 def choose_model(workspace: Workspace | None, name: str | None, no_llm: bool) -> "Model | None":
     from memctl.llm import open_model
 
-    if name and no_llm:
-        raise UsageError("--model and --no-llm contradict each other.", fix="Give one of them.")
     model = open_model(workspace, name, no_llm)
     if not model and not no_llm and sys.stderr.isatty():
         output.tell("No model is set, so none is used. To set one: memctl init --model NAME")

@@ -1,19 +1,14 @@
-import atexit
-import gc
 from typing import Annotated
 
 import typer
 
 from memctl.cli import output
 from memctl.cli.options import DryRun, ModelName, NoLlm, choose_model, open_store, text_or_stdin
-from memctl.cli.scope import AsOf, Project, Since, Tags, Until, scope_of
+from memctl.cli.scope import AsOf, Project, Since, Tags, Until
 from memctl.errors import UsageError
+from memctl.index.scope import Scope
 from memctl.jobs import pack as job
 from memctl.jobs.pack.options import Format
-
-# A pack makes almost no garbage, yet looking for it, while Typer loads and again at exit, takes a sixth of its time.
-gc.set_threshold(200_000)
-atexit.register(gc.freeze)
 
 
 def pack(
@@ -50,6 +45,8 @@ def pack(
     """
     if as_json and layout not in (None, "json"):
         raise UsageError(f"--json and --format {layout} contradict each other.", fix="Give one of them.")
+    if model and not summarize:
+        raise UsageError("--model has no use without --summarize.", fix="Add --summarize, or leave --model out.")
     options = job.PackOptions(
         budget=budget,
         max_chars=max_chars,
@@ -59,7 +56,7 @@ def pack(
         timestamps=timestamps,
         max_item_chars=max_item_chars,
     )
-    text, scope = text_or_stdin(" ".join(query or [])), scope_of(project, since, until, as_of, tags)
+    text, scope = text_or_stdin(" ".join(query or [])), Scope.of(project, since, until, as_of, tags)
     with open_store(context, dry_run=dry_run) as store:
         summarizer = choose_model(store.workspace, model, no_llm) if summarize else None
         packed = job.pack(store, text, options, scope, summarize_with=summarizer)

@@ -4,8 +4,9 @@ import typer
 
 from memctl.cli import output
 from memctl.cli.options import Json, open_store, text_or_stdin
-from memctl.cli.scope import AsOf, Project, Since, Tags, Until, scope_of
+from memctl.cli.scope import AsOf, Project, Since, Tags, Until
 from memctl.index.printed import speaker_label
+from memctl.index.scope import Scope
 from memctl.jobs import search as job
 from memctl.records.ids import short
 from memctl.text import clean, one_line
@@ -28,7 +29,7 @@ def search(
 
     Example: memctl search "deploy window" --since 2025-01-01
     """
-    text, scope = text_or_stdin(" ".join(query)), scope_of(project, since, until, as_of, tags)
+    text, scope = text_or_stdin(" ".join(query)), Scope.of(project, since, until, as_of, tags)
     with open_store(context) as store:
         hits = job.search(store, text, scope, limit=limit)
     output.show(hits, as_json, lambda hits: "\n".join(map(_line, hits)) or output.idle("Nothing matches."))

@@ -8,7 +8,7 @@ from memctl.formats.chat import Chat, Source, Turn
 from memctl.formats.fields import Json, branch, mappings, string
 from memctl.formats.media import describe
 from memctl.formats.messages import ROLES
-from memctl.formats.noise import cut_spans, tags
+from memctl.spans import cut_spans, tags
 
 _ARTIFACT = tags("antArtifact")
 _TITLE = re.compile(r'title="([^"]*)"')

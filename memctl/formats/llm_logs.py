@@ -7,7 +7,7 @@ from memctl.formats.blocks import call, result
 from memctl.formats.chat import Chat, Source, Turn
 from memctl.formats.fields import Json, mappings, string
 from memctl.formats.media import describe
-from memctl.formats.noise import INTERNAL_CALL
+from memctl.spans import INTERNAL_CALL
 
 _HELD_AT_ONCE = 5000
 

@@ -7,7 +7,7 @@ from uuid import NAMESPACE_OID, uuid5
 from memctl.formats.blocks import turns_of
 from memctl.formats.chat import Chat, Source, Turn
 from memctl.formats.fields import Json, branch, mapping, sessions, string
-from memctl.formats.noise import cut_spans, tags
+from memctl.spans import cut_spans, tags
 
 _CONTEXT_HEADER = re.compile(
     r"^[^\n]{0,200}(?:\(untrusted[^()\n]{0,60}\):|⟦openclaw:ctx⟧)\n"

@@ -11,13 +11,12 @@ from typing import TypeVar
 from memctl.errors import MemctlError
 from memctl.index.freshness import Moved, signature
 from memctl.index.schema import TABLES, VERSION, column, recall, store
-from memctl.workspace.layout import Workspace
+from memctl.workspace.layout import INDEX, INDEX_LOCK, Workspace
 from memctl.workspace.settings import load_user_config
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
-_FILE, _LOCK = "index.sqlite", "index.lock"
 _READER_PATIENCE, _FOREVER = 3.0, -1.0
 _ATTEMPTS = 4
 _READER_VECTORS = 2000  # What a reader will make, when semantic search has just been turned on.
@@ -29,7 +28,7 @@ class Database:
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
-        self._path = workspace.local(_FILE)
+        self._path = workspace.local(INDEX)
         self._layout = f"{VERSION} {workspace.settings.encoding}"
         self._db: sqlite3.Connection | None = None
         self._inode = 0
@@ -142,7 +141,7 @@ class Database:
     def _connect(self) -> sqlite3.Connection:
         self.close()
         # Reading through the write-ahead log needs a file beside the database, which a read-only folder cannot get.
-        frozen = not self._is_writable() and not self.workspace.local(f"{_FILE}-shm").exists()
+        frozen = not self._is_writable() and not self.workspace.local(f"{INDEX}-shm").exists()
         self._db = _open(self._path.as_uri() + ("?immutable=1" if frozen else ""))
         self._inode = self._inode_on_disk()
         return self._db
@@ -161,7 +160,7 @@ class Database:
 
     def _create_file(self) -> None:
         # It appears whole, so that a reader never meets it half made.
-        draft = self.workspace.local(f"{_FILE}-new")
+        draft = self.workspace.local(f"{INDEX}-new")
         with closing(_open(draft.as_uri())) as db:
             db.execute("pragma synchronous = off")
             self._create_tables(db)
@@ -197,14 +196,14 @@ class Database:
                 self._unlink()
 
     def _unlink(self) -> None:
-        for path in sorted(self._path.parent.glob(f"{_FILE}*")):
+        for path in sorted(self._path.parent.glob(f"{INDEX}*")):
             path.unlink(missing_ok=True)
 
     @contextmanager
     def _locked(self, patience: float) -> Iterator[None]:
         from filelock import FileLock
 
-        with FileLock(self.workspace.local(_LOCK), timeout=patience):
+        with FileLock(self.workspace.local(INDEX_LOCK), timeout=patience):
             yield
 
 

@@ -39,7 +39,6 @@ _FAMILIES = _words(
 FORMS = {word: family.split("/") for family in _FAMILIES for word in family.split("/")}
 
 SELF = _words("i me my we our")
-OTHER = _words("you your")
 TIMES = _words(
     """
     yesterday today tonight tomorrow ago recently last week weeks weekend month months year years monday tuesday

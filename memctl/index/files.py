@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Mapping
 from itertools import accumulate, groupby
 from typing import Any
@@ -12,8 +13,6 @@ from memctl.index.schema import CHAT, DIGEST, ENTRY, EXTRACT, LISTED, SUMMARY, c
 from memctl.index.threads import Line, Threads
 from memctl.workspace.jsonl import scan
 from memctl.workspace.layout import TRANSCRIPTS, Workspace
-
-_BOM = b"\xef\xbb\xbf"
 
 
 class Files:
@@ -54,7 +53,7 @@ class Files:
 
     def _new_lines(self, name: str, file: int, data: bytes, done: int) -> tuple[list[Line], int]:
         """The records after `done`, and where to go on next time: a torn last line may still be completed."""
-        done += len(_BOM) if data.startswith(_BOM, done) else 0
+        done += len(BOM_UTF8) if data.startswith(BOM_UTF8, done) else 0
         before, text = data.count(b"\n", 0, done), "text" if name.startswith(TRANSCRIPTS) else "content"
         starts = list(accumulate((len(line) + 1 for line in data[done:].split(b"\n")), initial=done))
         self._db.execute("delete from damage where file = ? and line > ?", (file, before))

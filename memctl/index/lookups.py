@@ -87,10 +87,6 @@ class Index:
         """Whole messages and entries. An id that is unknown or erased is left out."""
         return {record["id"]: record for record in self._load(f"r.id in {LISTED}", listed(ids))}
 
-    def location(self, ids: Iterable[str]) -> dict[str, str]:
-        """The file that holds each message or entry."""
-        return dict(self._rows(f"select r.id, f.name from {_STORED} where r.id in {LISTED}", listed(ids)))
-
     def resolve(self, prefix: str) -> list[str]:
         """The messages, entries and facts whose ids start so."""
         return self._column(
@@ -124,11 +120,6 @@ class Index:
             from entries cross join records r on r.n = record join threads t on t.n = thread order by latest, id"""
         )
         return [EntryHead._make((*row[:5], bool(row[5]), not row[6], row[7])) for row in rows]
-
-    def entries_from(self, source_ids: Iterable[str]) -> list[str]:
-        """The entries, digests included, that have any of these among their sources."""
-        query = f"select distinct r.id from sources s join records r on r.n = s.entry where s.id in {LISTED} order by 1"
-        return self._column(query, listed(source_ids))
 
     def counts(self) -> Counts:
         messages = self._column("select count(*) from records where live and speaker")[0]

@@ -48,7 +48,8 @@ def write_notes(db: sqlite3.Connection, workspace: Workspace, threads: Threads) 
 def _last_edited(workspace: Workspace) -> datetime:
     """The time to give to edits that are not recorded yet. Unlike the clock's, it is the same for every rebuild."""
     paths = (workspace.root / name for name in (*DOCUMENTS, HISTORY, SETTINGS))
-    return datetime.fromtimestamp(max(path.stat().st_mtime for path in paths if path.exists())).astimezone()
+    latest = max((path.stat().st_mtime for path in paths if path.exists()), default=0)
+    return datetime.fromtimestamp(latest).astimezone()
 
 
 def _write_passages(db: sqlite3.Connection, threads: Threads, notes: list[Note]) -> None:

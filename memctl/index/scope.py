@@ -1,11 +1,14 @@
 """The part of the memory that a search or a pack may draw on."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
+from typing import Self
 
 from memctl.index.reading import Note, Passage
 from memctl.index.schema import FACT, PROSE, SKILL
 from memctl.records.facts import Fact
+from memctl.records.times import Day, parse_day
 from memctl.text import clean
 
 _UNDATED = (FACT, PROSE, SKILL)
@@ -19,6 +22,11 @@ class Scope:
     as_of: date | None = None
     tags: tuple[str, ...] = ()  # Only facts have tags. Any one of these will do.
     without_conversation: str | None = None
+
+    @classmethod
+    def of(cls, project: str | None, since: Day, until: Day, as_of: Day, tags: Iterable[str] | None) -> Self:
+        days = parse_day(since, "--since"), parse_day(until, "--until"), parse_day(as_of, "--as-of")
+        return cls(project, *days, tuple(tags or ()))
 
     @property
     def last_day(self) -> date | None:

@@ -1,9 +1,10 @@
 """Where each agent keeps its hooks and MCP servers, and what it calls the events."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
+
+from memctl.workspace.settings import folder_in
 
 AgentName = Literal["claude", "codex", "gemini"]
 AGENTS: tuple[str, ...] = get_args(AgentName)
@@ -22,17 +23,13 @@ class Agent:
 
 def agent_named(name: str) -> Agent:
     if name == "claude":
-        moved = _folder_in("CLAUDE_CONFIG_DIR")
+        moved = folder_in("CLAUDE_CONFIG_DIR")
         return Agent((moved or Path.home() / ".claude") / "settings.json", (moved or Path.home()) / ".claude.json")
     if name == "codex":
-        folder = _folder_in("CODEX_HOME") or Path.home() / ".codex"
+        folder = folder_in("CODEX_HOME") or Path.home() / ".codex"
         trust = "Codex skips a new hook until you trust it: start codex and run /hooks."
         return Agent(folder / "hooks.json", folder / "config.toml", "mcp_servers", next_step=trust)
-    settings = (_folder_in("GEMINI_CLI_HOME") or Path.home()) / ".gemini" / "settings.json"
+    settings = (folder_in("GEMINI_CLI_HOME") or Path.home()) / ".gemini" / "settings.json"
     return Agent(
         settings, settings, events=("SessionStart", "BeforeAgent", "AfterAgent"), timeout=TIMEOUT_SECONDS * 1000
     )
-
-
-def _folder_in(variable: str) -> Path | None:
-    return Path(os.environ[variable]).expanduser() if os.environ.get(variable) else None

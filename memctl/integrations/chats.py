@@ -1,7 +1,6 @@
 """What the hooks know of each chat: where its transcript is, and the ids of what it has been given."""
 
 import json
-import os
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -19,12 +18,12 @@ class ChatNotes:
 
     def __init__(self, workspace: Workspace, conversation: str) -> None:
         self.conversation = conversation
-        self._path = workspace.local(f"{_FOLDER}/{conversation}.json")
+        self._workspace, self._name = workspace, f"{_FOLDER}/{conversation}.json"
         self.transcript = ""
         self.given: list[str] = []
         self.compacted = False
         with suppress(OSError, ValueError, KeyError, TypeError):
-            saved = json.loads(self._path.read_bytes())
+            saved = json.loads(workspace.local(self._name).read_bytes())
             self.transcript, self.compacted = str(saved["transcript"]), bool(saved["compacted"])
             self.given = list(map(str, saved["given"]))
 
@@ -34,12 +33,8 @@ class ChatNotes:
         return cls(workspace, make_id(CONVERSATION, session))
 
     def save(self) -> None:
-        draft = self._path.with_suffix(f".{os.getpid()}")
-        with suppress(OSError):
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            saved = {"transcript": self.transcript, "given": self.given, "compacted": self.compacted}
-            draft.write_text(json.dumps(saved), encoding="utf-8")
-            draft.replace(self._path)
+        saved = {"transcript": self.transcript, "given": self.given, "compacted": self.compacted}
+        self._workspace.save_local(self._name, json.dumps(saved))
 
 
 def known_transcripts(workspace: Workspace) -> list[str]:

@@ -20,7 +20,7 @@ SERVER = "memctl"
 
 class Connection(TypedDict):
     agent: str
-    changed: list[str]
+    files: list[str]
     events: list[str]
     hook: str | None
     mcp: str | None
@@ -78,7 +78,7 @@ def _configure(name: str, hook: str | None, server: list[str] | None, dry_run: b
             file.save()
     return {
         "agent": name,
-        "changed": [str(file.path) for file in changed],
+        "files": [str(file.path) for file in changed],
         "events": list(agent.events) if hook else [],
         "hook": hook,
         "mcp": shlex.join(server) if server else None,

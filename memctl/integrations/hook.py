@@ -3,8 +3,6 @@
 Exit code 2 would block the user's prompt, so whatever happens this returns, in good time and with no model call.
 """
 
-import atexit
-import gc
 import json
 import logging
 import os
@@ -29,10 +27,9 @@ _PROMPT = ("UserPromptSubmit", "BeforeAgent")
 _TURN_END = ("Stop", "AfterAgent", "PreCompact", "SessionEnd")
 
 
-def main(workspace: str | None, args: list[str]) -> None:
+def main(workspace: str | None) -> None:
     if os.environ.get("MEMCTL_INTERNAL"):
         return
-    atexit.register(gc.freeze)  # Spares the collection at exit, which the prompt would wait for.
     logging.getLogger("memctl").handlers = [logging.NullHandler()]
     try:
         event = _read_event()

@@ -5,12 +5,11 @@ from collections.abc import Callable
 from datetime import datetime, time, timedelta
 from typing import TypedDict
 
-from filelock import FileLock, Timeout
-
 from memctl.integrations.program import memctl_command
 from memctl.workspace.git import Repository
 from memctl.workspace.layout import Workspace
 from memctl.workspace.runs import Nightly, read_nightly, save_nightly
+from memctl.workspace.transaction import Locked, lock
 
 # A laptop that has just woken often has no network yet; a broken key should not be tried all day.
 TRIES_A_DAY = 3
@@ -30,7 +29,7 @@ def run_nightly(
 ) -> NightlyReport:
     """A step that fails does not stop the others: being offline is no reason not to dream."""
     try:
-        with FileLock(workspace.local("nightly.lock"), timeout=0):
+        with lock(workspace, "nightly.lock", patience=0):
             record, now = read_nightly(workspace), clock()
             if not _within(record.attempted, at, now):
                 record.tries = 0
@@ -41,7 +40,7 @@ def run_nightly(
             steps = [_run(workspace, command, quiet) for command in nightly_commands(workspace)]
             _note_outcome(workspace, steps)
             return {"steps": steps}
-    except Timeout:
+    except Locked:
         return {"steps": []}
 
 

@@ -13,7 +13,6 @@ from memctl.llm import BadReply, CapReached, Model, ModelError, Outage
 from memctl.records import ids
 from memctl.records.shapes import ENTRY_CHARACTERS, Entry
 from memctl.records.times import day_of
-from memctl.redaction import redact
 from memctl.text import plural
 from memctl.tokens import count_tokens
 from memctl.workspace import history
@@ -135,7 +134,7 @@ def _condense(model: Model, period: str, entries: list[Entry]) -> str:
     notes = "\n\n".join(f"[{entry['at'][:10]}]\n{entry['content']}" for entry in entries)
     if count_tokens(notes) > room:
         notes = digest(entries, room)  # A character is at most about a token.
-    kept = faithful_lines(redact(model.ask_text(system, notes)), f"{period} {notes}")
+    kept = faithful_lines(model.ask_text(system, notes), f"{period} {notes}")
     while len("\n".join(kept)) > ENTRY_CHARACTERS:
         kept.pop()
     if not kept:

@@ -21,10 +21,9 @@ from memctl.llm.catalogue import UNKNOWN_WINDOW, Listing
 from memctl.llm.failures import ModelError, Outage, TooLong, sounds_like_overflow
 from memctl.llm.keys import missing_keys, safe_to_show
 from memctl.llm.presets import PRESETS, preset_for
+from memctl.spans import INTERNAL_CALL
 from memctl.workspace.settings import UserConfig
 
-# The agent may save our call as a chat; the importers drop any chat that holds this.
-MARKER = "[memctl internal call]"
 LONGEST_OUTPUT = 10_000_000
 
 
@@ -120,7 +119,7 @@ def find_program(name: str) -> str:
 
 def _prompt(request: Request) -> str:
     shape = f"Reply with only a JSON object of this schema: {json.dumps(request.schema)}" if request.schema else ""
-    return "\n\n".join(filter(None, (MARKER, request.system, shape, request.user))) + "\n"
+    return "\n\n".join(filter(None, (INTERNAL_CALL, request.system, shape, request.user))) + "\n"
 
 
 def _kill_group(process: "subprocess.Popen[bytes]") -> None:

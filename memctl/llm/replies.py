@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from memctl.llm.failures import BadReply
+from memctl.spans import without_reasoning, without_template_tokens
 from memctl.text import clean
 
 if TYPE_CHECKING:
@@ -13,16 +14,9 @@ if TYPE_CHECKING:
 
 Shape = TypeVar("Shape", bound="BaseModel")
 
-_THINK = r"(?:think|thinking|thought|reasoning)"
-_THOUGHT = re.compile(
-    rf"<({_THINK})>.*?(?:</\1>|\Z)|<\|channel\|>analysis.*?(?:<\|end\|>|\Z)", re.DOTALL | re.IGNORECASE
-)
-# Some chat templates open the tag themselves, so the reply has only its end.
-_THOUGHT_END = re.compile(rf"</{_THINK}>", re.IGNORECASE)
-_TEMPLATE_TOKEN = re.compile(
-    r"(?:<\|(?:im_start|start|start_header_id|channel)\|>|<start_of_turn>)(?:assistant|model|final)"
-    r"|<[|｜][\w▁]{1,40}[|｜]>|</?s>|<(?:start_of_turn|end_of_turn|eos|bos)>|\[/?INST\]"
-)
+# In an imported chat, these two could be someone's words. In a reply to our prompts they are not.
+_THOUGHT_END = re.compile(r"</think(?:ing)?>(?=\s*[\n{])|<\|channel\|>analysis.*", re.DOTALL)
+_END_TOKEN = re.compile(r"</?s>|<(?:eos|bos)>|\[/?INST\]")
 _REFUSAL = re.compile(
     r"(?:(?:I['’]m|I am) sorry|Sorry|I apologi[sz]e)?[,. ]*(?:but )?I(?: can['’]?t| cannot| won['’]t|(?:['’]m| am) "
     r"(?:not able|unable) to) (?:help|assist|comply|do that|fulfil|provide|summari[sz]e)",
@@ -72,13 +66,13 @@ def _objects(reply: str) -> Iterator[dict[str, Any]]:
 
 
 def _spoken(reply: str) -> str:
-    return _THOUGHT_END.split(_THOUGHT.sub("", reply))[-1]
+    return _THOUGHT_END.split(without_reasoning(reply))[-1]
 
 
 def _scrubbed(text: str) -> str:
     from memctl.redaction import redact
 
-    return redact(_TEMPLATE_TOKEN.sub("", clean(text))).strip()
+    return redact(_END_TOKEN.sub("", without_template_tokens(clean(text)))).strip()
 
 
 def map_texts(change: Callable[[str], str], value: Any) -> Any:

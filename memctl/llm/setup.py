@@ -25,6 +25,8 @@ class ChosenModel(TypedDict):
 
 def open_model(workspace: Workspace | None, name: str | None = None, no_llm: bool = False) -> Model | None:
     """The model that the user has chosen, if any. Without a workspace, the default caps hold and nothing is logged."""
+    if name and no_llm:
+        raise UsageError("--model and --no-llm contradict each other.", fix="Give one of them.")
     if no_llm:
         return None
     config = load_user_config()

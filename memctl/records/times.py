@@ -4,6 +4,8 @@ from datetime import date, datetime
 
 from memctl.errors import UsageError
 
+Day = date | str | None  # A day as a caller gives it.
+
 
 def now() -> datetime:
     return datetime.now().astimezone()
@@ -23,7 +25,7 @@ def day_of(at: str) -> date:
     return date.fromisoformat(at[:10])
 
 
-def parse_day(given: date | str | None, flag: str) -> date | None:
+def parse_day(given: Day, flag: str) -> date | None:
     if given is None or isinstance(given, date):
         return given.date() if isinstance(given, datetime) else given
     try:

@@ -56,7 +56,7 @@ _KIND_NAMES = {bool: "true or false", int: "a whole number", float: "a number", 
 
 
 def config_folder() -> Path:
-    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "memctl"
+    return (folder_in("XDG_CONFIG_HOME") or Path.home() / ".config") / "memctl"
 
 
 def config_path() -> Path:
@@ -144,6 +144,10 @@ def _fits(value: Any, kind: type) -> bool:
     if kind in (int, float):
         return type(value) in (int, kind) and value >= 0
     return type(value) is kind
+
+
+def folder_in(variable: str) -> Path | None:
+    return Path(value).expanduser() if (value := os.environ.get(variable)) else None
 
 
 def _from_environment(name: str, kind: type) -> Any:

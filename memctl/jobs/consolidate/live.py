@@ -11,33 +11,32 @@ from memctl.formats.messages import message_turns
 from memctl.jobs.consolidate.batches import commit_messages
 from memctl.jobs.consolidate.identity import Identities, as_messages, text_id
 from memctl.jobs.consolidate.memos import load_memo, save_memo
-from memctl.jobs.consolidate.tidy import label, tidy
+from memctl.jobs.consolidate.tidy import tidy
 from memctl.jobs.store import Store
 from memctl.records.ids import make_id
 
 _MEMO = "live.json"  # Each live conversation, with a hash of its last message.
 _REMEMBERED = 500
+_SOURCE = "compress"
 _SHORTENED = re.compile(r"\[Shortened; whole: memctl show (m[0-9a-f]+)\]")
 
 
-def store_messages(
-    store: Store, messages: Sequence[Mapping[str, Any]], *, source: str = "compress", project: str | None = None
-) -> list[list[str]]:
+def store_messages(store: Store, messages: Sequence[Mapping[str, Any]]) -> list[list[str]]:
     """Store OpenAI or Anthropic messages in one change, with system prompts and whole tool results.
 
     Gives the ids for each message: its speech and each of its calls and results have their own, and an empty one or
     an earlier summary has none. Pass the whole list each time; what an earlier call stored is not stored again.
     """
-    origin = Source(source)
+    origin = Source(_SOURCE)
     read = (message_turns(dict(message), origin, whole=True) for message in messages)
     groups = [_restored(store, tidy(turns, whole=True)) for turns in read]
-    chat = Chat([turn for group in groups for turn in group], project=label(project or ""))
+    chat = Chat([turn for group in groups for turn in group])
     if not chat.turns:
         return [[] for _ in messages]
     memo = load_memo(store, _MEMO)
     conversation, ids = _continued(store, chat.turns, memo) or Identities(store.index).identify(chat)
     known = store.index.known(ids)
-    records = as_messages(chat, conversation, ids, label(source), store.now())
+    records = as_messages(chat, conversation, ids, _SOURCE, store.now())
     if new := [record for record in records if record["id"] not in known]:
         commit_messages(store, new)
     memo.pop(conversation, None)

@@ -2,7 +2,6 @@
 
 import json
 import os
-from contextlib import suppress
 
 from memctl.jobs.store import Store
 from memctl.records.ids import make_id
@@ -17,13 +16,8 @@ def load_memo(store: Store, name: str) -> dict[str, str]:
 
 
 def save_memo(store: Store, name: str, memo: dict[str, str]) -> None:
-    if store.dry_run:
-        return
-    path, draft = store.workspace.local(name), store.workspace.local(f"{name}.{os.urandom(4).hex()}")
-    with suppress(OSError):
-        path.parent.mkdir(exist_ok=True)
-        draft.write_text(json.dumps(memo), encoding="utf-8")
-        draft.replace(path)
+    if not store.dry_run:
+        store.workspace.save_local(name, json.dumps(memo))
 
 
 class SeenFiles:

@@ -3,15 +3,17 @@
 import os
 from pathlib import Path
 
+from memctl.workspace.settings import folder_in
+
 AGENT_FOLDERS = (".claude", ".codex", ".gemini", ".pi", ".openclaw", ".nanobot")
 
 
 def usual_places() -> list[tuple[str, Path]]:
     """Each agent's name with a folder of its logs, whether or not that exists."""
     home = Path.home()
-    claude = _moved("CLAUDE_CONFIG_DIR") or home / ".claude"
-    codex = _moved("CODEX_HOME") or home / ".codex"
-    gemini = (_moved("GEMINI_CLI_HOME") or home) / ".gemini"
+    claude = folder_in("CLAUDE_CONFIG_DIR") or home / ".claude"
+    codex = folder_in("CODEX_HOME") or home / ".codex"
+    gemini = (folder_in("GEMINI_CLI_HOME") or home) / ".gemini"
     return [
         ("Claude Code", claude / "projects"),
         ("Codex CLI", codex / "sessions"),
@@ -32,7 +34,3 @@ def readable(path: str | Path) -> str:
 
 def expanded(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111 - Path's own raises on a name such as ~notes.md.
-
-
-def _moved(variable: str) -> Path | None:
-    return expanded(value) if (value := os.environ.get(variable)) else None

@@ -4,9 +4,10 @@ import re
 
 from memctl.formats.chat import Turn
 from memctl.formats.media import extract_inline
-from memctl.formats.noise import INTERNAL_CALL, SUMMARY, without_injected, without_reasoning
+from memctl.formats.noise import SUMMARY, without_injected
 from memctl.records.shapes import Media
 from memctl.redaction import redact
+from memctl.spans import INTERNAL_CALL, without_reasoning
 from memctl.text import clean, shorten
 
 TOOL_CHARACTERS = 300

@@ -5,10 +5,10 @@ import sqlite3
 from datetime import date
 from typing import TYPE_CHECKING
 
-from memctl.errors import MemctlError, UsageError
 from memctl.index.ranking import Match, rank
 from memctl.index.reading import Passage
 from memctl.index.scope import Scope
+from memctl.jobs.lookup import one_id
 from memctl.jobs.pack.answers import in_order_of_claim
 from memctl.jobs.pack.filling import Filling
 from memctl.jobs.pack.layouts import Item
@@ -55,7 +55,7 @@ class _Job:
         self.store, self.query, self.options, self.scope = store, query, options, scope
         self.budget = store.workspace.settings.pack_budget if options.budget is None else options.budget
         self.today: date = scope.as_of or store.now().date()
-        self.included = [_resolved(store, prefix) for prefix in options.include]
+        self.included = [one_id(prefix, store.index.resolve(prefix.lower())) for prefix in options.include]
         self.matches: list[Match] = []
 
     def fill(self, db: sqlite3.Connection, *, for_summary: bool = False, summary: str | None = None) -> Filling:
@@ -96,15 +96,6 @@ def _summarized(job: _Job, plain: Filling, model: "Model") -> tuple[Filling, lis
     if not summary:
         return plain, []
     return job.store.index.read(lambda db: job.fill(db, for_summary=True, summary=summary)), []
-
-
-def _resolved(store: Store, prefix: str) -> str:
-    found = store.index.resolve(prefix.strip().lower()) if prefix.strip() else []
-    if not found:
-        raise MemctlError(f"No message, entry or fact has the id {prefix!r}.", fix="Find its id with `memctl search`.")
-    if len(found) > 1:
-        raise UsageError(f"{plural(len(found), 'id')} start with {prefix!r}.", fix="Give more of it.")
-    return found[0]
 
 
 def _warn_of_losses(filling: Filling, *, briefing: bool) -> None:

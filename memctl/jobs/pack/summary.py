@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING
 
 from memctl.index.printed import plain, speaker_label
 from memctl.index.reading import Passage
+from memctl.jobs.claims.faithful import faithful_lines
 from memctl.jobs.store import Store
-from memctl.llm import Model
+from memctl.llm import BadReply, Model
 from memctl.records import ids
 from memctl.records.shapes import Entry
 from memctl.records.times import instant
-from memctl.redaction import redact
-from memctl.text import clean, normalise, shorten
+from memctl.text import normalise, shorten
 from memctl.tokens import count_tokens
 from memctl.workspace.templates import template
 
@@ -32,8 +32,10 @@ def summarize(store: Store, model: Model, query: str, left_over: list[Passage], 
     sources.sort(key=lambda passage: (instant(passage.at), passage.thread, passage.key))
     summary_id = ids.make_id(ids.ENTRY, "summary", normalise(query), *(passage.handle for passage in sources))
     if not store.index.known([summary_id]) and not store.dry_run:
-        reply = model.ask_text(system, question + "".join(map(_line, sources)))
-        _commit(store, _entry(summary_id, shorten(redact(clean(reply)), _LONGEST_ENTRY), sources))
+        material = question + "".join(map(_line, sources))
+        if not (kept := faithful_lines(model.ask_text(system, material), material)):
+            raise BadReply("The model's summary did not keep to its sources.")
+        _commit(store, _entry(summary_id, shorten("\n".join(kept), _LONGEST_ENTRY), sources))
     return summary_id if store.index.records([summary_id]) else None
 
 
