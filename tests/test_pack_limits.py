@@ -8,7 +8,7 @@ from datetime import date
 import pytest
 from conftest import run_memctl
 
-from memctl.index.printed import count_forms, escaped
+from memctl.index.printed import count_forms, escaped, plain
 from memctl.jobs.pack import PackOptions, pack
 from memctl.jobs.pack.costs import SINGLE_TOKENS
 from memctl.jobs.store import Store
@@ -117,7 +117,10 @@ def test_the_quoted_form_loses_nothing_and_is_counted_exactly(encoding):
     chance = random.Random(0)
     for text in (noise(chance, 4) for _ in range(2000)):
         assert json.loads(f'"{escaped(text)}"') == text
-        assert count_forms(text, encoding)[1] == count_tokens(f' "{escaped(text)}"\n', encoding)
+        assert count_forms(text, encoding) == (
+            count_tokens(f" {plain(text)}\n", encoding),
+            count_tokens(f' "{escaped(text)}"\n', encoding),
+        )
 
 
 @pytest.mark.parametrize(("layout", "least"), [("markdown", 0.95), ("vm", 0.9), ("json", 0.75)])

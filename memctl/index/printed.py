@@ -2,7 +2,8 @@
 
 import json
 import re
-from functools import lru_cache
+from collections.abc import Callable
+from functools import cache, lru_cache
 
 from memctl.text import shorten
 from memctl.tokens import count_tokens
@@ -32,17 +33,18 @@ def escaped(text: str) -> str:
 def count_forms(text: str, encoding: str) -> tuple[int, int]:
     """The tokens of each form as it stands on a line, after a space."""
     bare, inside = plain(text), escaped(text)
-    tokens = count_tokens(f" {bare}\n", encoding)
-    first, last = bare.partition(" ")[0], bare.rpartition(" ")[2]
-    if bare != inside or first == bare or not bare.isprintable():
-        return tokens, count_tokens(f' "{inside}"\n', encoding)
-    # Most often only the quotes differ, and they touch nothing but the first word and the last.
-    return tokens, tokens + _change(first, ' "{}', " {}", encoding) + _change(last, ' {}"\n', " {}\n", encoding)
+    words = bare.split(" ")
+    if bare != inside or len(words) < 2 or "" in words or not bare.isprintable():
+        return count_tokens(f" {bare}\n", encoding), count_tokens(f' "{inside}"\n', encoding)
+    # No token reaches across a lone space, and words recur, so looking each one up beats encoding the line.
+    count, first, last = _word_counter(encoding), words[0], words[-1]
+    middle = sum(map(count, words[1:-1]))
+    return count(first) + middle + count(f"{last}\n"), count(f'"{first}') + middle + count(f'{last}"\n')
 
 
-@lru_cache(maxsize=20_000)
-def _change(word: str, quoted: str, bare: str, encoding: str) -> int:
-    return count_tokens(quoted.format(word), encoding) - count_tokens(bare.format(word), encoding)
+@cache
+def _word_counter(encoding: str) -> Callable[[str], int]:
+    return lru_cache(maxsize=50_000)(lambda word: count_tokens(f" {word}", encoding))
 
 
 @lru_cache(maxsize=256)

@@ -31,6 +31,7 @@ _RELATIVE = re.compile(
     rf"|(?P<count>{_COUNT}) (?P<units>{_UNITS})s? ago)(?![\w/=('’-]|\.\w)",
     re.I | re.S,
 )
+_HINT = re.compile(r"day|tonight|tomorrow|last|this|next|ago")  # Much quicker to miss than the pattern above.
 _RESOLVED = re.compile(r" \((?:week(?:end)? of )?\d{4}")
 # "The last month" is a span, "my last year at school" is not last year, and "2 or 3 days ago" is no one day.
 _NOT_A_DATE_AFTER = re.compile(r"\b(?:the|my|our|your|his|her|their|its|that|or|to|half|hundred|\w+ty) $", re.I)
@@ -60,7 +61,7 @@ def resolve_dates(text: str, at: str) -> str:
         period = _period(found, day_of(at))
         return f"{found[0]} ({period.label})" if period else found[0]
 
-    return _RELATIVE.sub(annotate, text)
+    return _RELATIVE.sub(annotate, text) if _HINT.search(text.lower()) else text
 
 
 def periods_meant(text: str, at: str) -> Iterator[Period]:

@@ -193,7 +193,8 @@ class Repository:
                     yield b"M %b inline %b\n%b" % (self._mode(path).encode(), quoted, _data(content))
             yield b"done\n"
 
-        self.run("-c", "core.compression=1", "fast-import", "--quiet", stdin=stream())
+        # Without --depth, each file is tried as a delta of the unrelated one before it.
+        self.run("-c", "core.compression=1", "fast-import", "--quiet", "--depth=0", stdin=stream())
         return head
 
     def stage_head(self, paths: list[str]) -> None:

@@ -1,6 +1,7 @@
 """Record files: one JSON object a line. A line that is not one is reported, never fatal."""
 
 import json
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,7 +11,6 @@ from memctl.workspace.layout import ARCHIVE, HISTORY, LEDGER, TRANSCRIPTS
 
 Record = dict[str, Any]
 
-_BOM = b"\xef\xbb\xbf"
 _encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -34,7 +34,7 @@ def tombstone(record_id: str) -> Record:
 def scan(path: str, data: bytes) -> Iterator[tuple[int, bytes, Record | None]]:
     """Each line that is not blank: its number, its bytes, and its record, or None if it is damaged."""
     is_whole = next(check for folder, check in _CHECKS.items() if path.startswith(folder))
-    for number, line in enumerate(data.removeprefix(_BOM).split(b"\n"), 1):
+    for number, line in enumerate(data.removeprefix(BOM_UTF8).split(b"\n"), 1):
         if not line.strip():
             continue
         try:

@@ -4,7 +4,8 @@ import os
 import shlex
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from itertools import accumulate
+from pathlib import Path
 
 from memctl.errors import MemctlError
 from memctl.records.facts import DOCUMENTS
@@ -63,12 +64,12 @@ class Workspace:
 
     def path(self, name: str) -> Path:
         """The real file for a name in the workspace. All reads and writes come through here, so none can leave it."""
-        relative = PurePosixPath(name)
-        if relative.is_absolute() or "\\" in name or any(part.lower() in ("..", ".git") for part in relative.parts):
+        parts = name.split("/")
+        if name.startswith("/") or "\\" in name or not {"..", ".git"}.isdisjoint(map(str.lower, parts)):
             raise MemctlError(f"{name!r} is not a path inside the workspace.", fix="Remove whatever names it.")
+        if not any(map(os.path.islink, accumulate(parts, os.path.join, initial=str(self.root)))):
+            return self.root / name
         real = Path(os.path.realpath(self.root / name))
-        if real == self.root / name:
-            return real
         from memctl.workspace.git import Repository
 
         if (name in DOCUMENTS or name.startswith(SKILLS)) and Repository(self.root).may_follow(name, real):
