@@ -167,3 +167,13 @@ def test_a_model_that_does_not_load_leaves_search_by_words(memctl, monkeypatch, 
 
     assert (stored.code, "warning:" in stored.err) == (0, True)
     assert texts(memctl, "sofa") == ["The sofa is green"]
+
+
+def test_a_fact_is_the_first_hit_for_its_own_text(memctl):
+    fact = "Ana sold the red kayak in May 2023"
+    memctl("remember", fact)
+    said = [f"Did I say I sold the red kayak in May 2023, on day {n}?" for n in range(12)]
+    chat = [{"role": "user", "name": "Ana", "content": text, "timestamp": "2023-05-08T10:00:00Z"} for text in said]
+    memctl("consolidate", "-", stdin=json.dumps(chat))
+
+    assert memctl("search", fact, "--json").json[0]["text"] == fact

@@ -15,6 +15,7 @@ from memctl.index.query import Query
 from memctl.index.reading import Passage
 from memctl.index.schema import CHAT, FACT, PLACE_BITS, PROSE, SKILL
 from memctl.index.wording import WORD, Signals, Wording, root
+from memctl.text import normalise
 
 _PROPER_NAME = re.compile(r"[a-z,] [\"“]?([A-Z][a-z]+)")
 _DIGIT = re.compile(r"\d")
@@ -104,7 +105,7 @@ class Contents:
     """Signals from a passage's text."""
 
     def __init__(self, query: Query, matching: Matching, settings: Settings, scale: float) -> None:
-        self._query, self._settings = query, settings
+        self._query, self._settings, self._whole = query, settings, normalise(query.text)
         rarities = zip(matching.terms, matching.weights.rarities, strict=True)
         self._asked = {root(term.words[0]): rarity / scale for term, rarity in rarities if not term.is_loose}
         pairs = set(pairwise(map(root, query.words)))
@@ -121,6 +122,7 @@ class Contents:
         }
         length = math.log(passage.tokens / _TYPICAL_TOKENS)
         if passage.kind != CHAT:
+            signals["is_the_query"] = normalise(passage.text) == self._whole
             return signals | self._particulars(passage, wording) | self._settings.naming(wording.words)
         if passage.role != "user":
             return signals | {"others_terms": place["terms"], "others_length": length}

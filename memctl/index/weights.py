@@ -54,7 +54,7 @@ FITTED = {
     "meaning_after": (0.0, 0.3),
 }
 # Set by judgement, since the labelled data has too few of them. A fact comes out a little ahead of its source.
-CHOSEN = {"fact": 3.0, "entry": 1.0, "tool": -1.0, "literal": 1.5}
+CHOSEN = {"fact": 3.0, "entry": 1.0, "tool": -1.0, "literal": 1.5, "is_the_query": 10.0}
 
 
 def weights_for(*, semantic: bool) -> dict[str, float]:
