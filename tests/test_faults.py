@@ -243,7 +243,7 @@ NANOBOT = """
 import pathlib, sys, time
 from nanobot.agent.memory import MemoryStore
 store, count = MemoryStore(pathlib.Path(sys.argv[1])), 0
-while not pathlib.Path("stop").exists():
+while count < 2000 and not pathlib.Path("stop").exists():
     store.append_history(f"- Row {count} from nanobot")
     count += 1
     time.sleep(0.05)
