@@ -86,6 +86,13 @@ def test_json_is_found_in_whatever_a_model_wraps_it_in(model, reply):
     assert open_model(None).ask_json("a", "b", Facts).facts == [Fact(text="Ana rows")]
 
 
+@pytest.mark.parametrize("reply", ["Summary:", "## Summary\n\n**Goal:**", "..."])
+def test_headings_alone_are_an_empty_reply(model, reply):
+    model.reply(reply)
+    with pytest.raises(BadReply, match="empty"):
+        ask()
+
+
 def test_a_summary_may_mention_a_think_tag(model):
     model.reply("The parser drops <think> tags. Ana rows.")
     assert ask() == "The parser drops <think> tags. Ana rows."

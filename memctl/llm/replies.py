@@ -22,6 +22,7 @@ _REFUSAL = re.compile(
     r"(?:not able|unable) to) (?:help|assist|comply|do that|fulfil|provide|summari[sz]e)",
     re.IGNORECASE,
 )
+_HEADING = re.compile(r"^(?:#+ .{0,40}|.{0,40}:\**)$", re.MULTILINE)
 _OBJECT_START = re.compile(r'\{\s*"')
 # Not strict: models put real line breaks inside strings.
 _decoder = json.JSONDecoder(strict=False)
@@ -29,7 +30,7 @@ _decoder = json.JSONDecoder(strict=False)
 
 def read_text(reply: str) -> str:
     text = _scrubbed(_spoken(reply))
-    if not text:
+    if not re.search(r"\w", _HEADING.sub("", text)):
         raise BadReply("The model's reply was empty.")
     if _REFUSAL.match(text):
         raise BadReply("The model refused.")
