@@ -4,7 +4,7 @@ from memctl.language.particulars import capitalises_nouns, names
 from memctl.language.quantities import numbers
 from memctl.language.words import content_words
 
-_SHARE_OF_WORDS = 1 / 3
+_SHARE_OF_WORDS = 0.5
 
 
 def faithful_lines(summary: str, source: str) -> list[str]:
