@@ -4,14 +4,30 @@ import json
 import os
 import resource
 import shutil
+import socket
 import subprocess
 import sys
+import threading
 from datetime import datetime, timedelta
 from pathlib import Path
 
 import pytest
 from conftest import git, run_memctl
-from scenes import MEMORY, USER, add, append, commits, dream_with, honest, lines, records, rows, say, write_chat
+from scenes import (
+    MEMORY,
+    USER,
+    add,
+    append,
+    commits,
+    dream_with,
+    honest,
+    is_in_git,
+    lines,
+    records,
+    rows,
+    say,
+    write_chat,
+)
 
 from memctl.jobs.facts import remember, set_pinned
 from memctl.jobs.store import Store
@@ -93,6 +109,34 @@ def test_git_in_a_state_that_is_the_users_is_named_and_left_alone(memctl, worksp
     result = memctl("remember", "More")
     assert result.code == 1 and message in result.err
     assert lines(workspace) == [TEA] and TEA in memctl("pack").out
+
+
+@pytest.mark.parametrize("command", [["sync", "remote.git"], ["forget", TEA, "--yes", "--purge"], ["dream"]])
+def test_a_lock_from_a_kill_while_git_tidies_up_is_cleared(memctl, workspace, tmp_path, command):
+    say(TEA, "I live in Porto")
+    git(tmp_path, "init", "--quiet", "--bare", "remote.git")
+    (dying := tmp_path / "git").write_text(
+        f"""#!/bin/sh
+        case " $* " in *" gc "*) touch "$GIT_DIR/packed-refs.lock"; kill -9 $PPID; exit;; esac
+        exec {shutil.which("git")} "$@"
+        """
+    )
+    dying.chmod(0o755)
+
+    assert in_a_process(*command, env=os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}).returncode == -9
+
+    assert memctl("remember", "More").code == 0
+    assert_healthy(workspace)
+
+
+def test_a_purge_waits_for_another_gc(memctl, workspace):
+    memctl("remember", TEA)
+    other = subprocess.Popen(["sleep", "3"])
+    (workspace / ".git/gc.pid").write_text(f"{other.pid} {socket.gethostname()}")
+    threading.Thread(target=other.wait).start()
+
+    assert memctl("forget", TEA, "--yes", "--purge").code == 0
+    assert not is_in_git(workspace, TEA)
 
 
 def test_a_deleted_repository_is_made_anew(memctl, workspace):

@@ -21,12 +21,11 @@ from memctl.records.facts import DOCUMENTS
 from memctl.redaction import redact
 from memctl.workspace import files, history, markdown
 from memctl.workspace.git import MEMCTL, Repository
+from memctl.workspace.git_locks import clear_locks
 from memctl.workspace.layout import CURSOR, DREAM_CURSOR, HISTORY, INDEX, INDEX_LOCK, JOURNAL, UNTRACKED, Workspace
 from memctl.workspace.legacy import LEGACY
 from memctl.workspace.snapshot import read_document
 
-# Git's locks count as ours if they were made this soon after the journal was last touched.
-_LOCK_LICENCE_SECONDS = 120
 _FLUSHES_AT_ONCE = 8
 
 Step = dict[str, Any]
@@ -68,9 +67,7 @@ def recover(workspace: Workspace, repository: Repository) -> bool:
     path = workspace.local(JOURNAL)
     if not path.exists():
         return False
-    for lock in repository.lasting_locks():
-        if abs(lock.stat().st_mtime - path.stat().st_mtime) < _LOCK_LICENCE_SECONDS:
-            lock.unlink()
+    clear_locks(repository, path.stat().st_mtime)
     repository.check_writable()
     try:
         journal = json.loads(path.read_bytes())

@@ -1,14 +1,24 @@
 """Which purges a history has been through. Each leaves a commit with a trailer that names it."""
 
+import time
+
 from memctl.workspace.git import Repository
 
 TRAILER = "Purge: "
+_PATIENCE_SECONDS = 60
 
 
 def prune(repository: Repository) -> None:
     """Delete every object that no branch reaches."""
     repository.run("reflog", "expire", "--expire=now", "--all")
-    repository.run("-c", "gc.cruftPacks=false", "gc", "--quiet", "--prune=now")
+    collect = ("-c", "gc.cruftPacks=false", "gc", "--quiet", "--prune=now")
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    # git refuses while another gc runs, such as one that outlived a killed purge.
+    while (repository.folder / "gc.pid").exists() and time.monotonic() < deadline:
+        if repository.ask(*collect) is not None:
+            return
+        time.sleep(0.2)
+    repository.run(*collect)
 
 
 def purges_in(repository: Repository, commit: str | None) -> set[str]:

@@ -13,6 +13,7 @@ from memctl.text import plural
 from memctl.workspace import journal, jsonl, legacy
 from memctl.workspace.change import HAND_EDITS, Change
 from memctl.workspace.git import Repository
+from memctl.workspace.git_locks import clear_after_crashes
 from memctl.workspace.history import foreign_entry
 from memctl.workspace.jsonl import Damage
 from memctl.workspace.layout import (
@@ -78,6 +79,7 @@ class Transaction:
         self.workspace = workspace
         self.repository = Repository(workspace.root)
         self.repository.ensure()
+        clear_after_crashes(workspace, self.repository)
         if journal.recover(workspace, self.repository):
             log.warning("Finished a change that had been interrupted.")
         self.repository.check_writable()

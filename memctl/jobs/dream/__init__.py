@@ -12,6 +12,7 @@ from memctl.records.ids import short
 from memctl.text import plural
 from memctl.workspace.change import Change
 from memctl.workspace.git import Repository
+from memctl.workspace.git_locks import using_git
 from memctl.workspace.snapshot import Snapshot
 from memctl.workspace.transaction import Locked, lock
 
@@ -69,5 +70,6 @@ def _finished(run: Run) -> DreamReport:
     run.report["pending"] = len(queue.pending(heads, run.state))
     run.report["set_aside"] = [head.id for head in queue.set_aside(heads, run.state)]
     if run.report["changes"]:
-        Repository(run.store.workspace.root).tidy()
+        with using_git(run.store.workspace):
+            Repository(run.store.workspace.root).tidy()
     return run.report

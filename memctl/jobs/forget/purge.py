@@ -15,6 +15,7 @@ from memctl.jobs.forget.matching import Needle
 from memctl.jobs.forget.scrub import Scrubber
 from memctl.records.ids import new_change_id
 from memctl.workspace.git import IDENTITY, Repository
+from memctl.workspace.git_locks import using_git
 from memctl.workspace.layout import Workspace
 from memctl.workspace.purges import TRAILER, prune, purge_trailers
 
@@ -34,11 +35,13 @@ def purge(workspace: Workspace, repository: Repository, erased: list[str], text:
     try:
         orders = {"root": str(workspace.root), "erased": erased, "text": text}
         _filter_in_a_child(str(mirror), orders)
-        repository.run("fetch", "--quiet", "--atomic", "--update-head-ok", "--no-tags", str(mirror), "+refs/*:refs/*")
+        with using_git(workspace):
+            options = ("--quiet", "--atomic", "--update-head-ok", "--no-tags", "--no-auto-gc")
+            repository.run("fetch", *options, str(mirror), "+refs/*:refs/*")
+            repository.stage_head(list(repository.tree("HEAD")))
+            prune(repository)
     finally:
         shutil.rmtree(mirror, ignore_errors=True)
-    repository.stage_head(list(repository.tree("HEAD")))
-    prune(repository)
 
 
 def _filter_in_a_child(mirror: str, orders: dict[str, Any]) -> None:

@@ -10,6 +10,7 @@ from memctl.jobs.sync.remote import Remote
 from memctl.text import plural
 from memctl.workspace.change import Change
 from memctl.workspace.git import IDENTITY, Repository
+from memctl.workspace.git_locks import clear_after_crashes, using_git
 from memctl.workspace.purges import prune, purge_trailers, purges_in
 from memctl.workspace.snapshot import Snapshot
 from memctl.workspace.transaction import transaction
@@ -30,7 +31,12 @@ class SyncReport(TypedDict):
 def sync(store: Store, remote: str | None = None, *, push: bool = True) -> SyncReport:
     repository = Repository(store.workspace.root)
     repository.ensure()
-    other = Remote(repository, remote)
+    clear_after_crashes(store.workspace, repository)
+    with using_git(store.workspace):
+        return _exchange(store, repository, Remote(repository, remote), push)
+
+
+def _exchange(store: Store, repository: Repository, other: Remote, push: bool) -> SyncReport:
     report = SyncReport(
         remote=other.label, messages=0, entries=0, facts_added=0, facts_removed=0, pushed=False, first_upload=None
     )

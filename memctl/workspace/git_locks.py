@@ -1,0 +1,44 @@
+"""Telling the git locks that our own crash left behind from those of someone's git that is still at work."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from filelock import FileLock, Timeout
+
+from memctl.workspace.git import Repository
+from memctl.workspace.layout import LOCAL, Workspace
+
+# Git's locks count as ours if they were made this soon after we last noted that we were using git.
+_LICENCE_SECONDS = 120
+_ANY_LOCK = ("*.lock", "refs/**/*.lock", "logs/**/*.lock", "objects/info/*.lock")
+_MARK = "git-in-use-"
+
+
+@contextmanager
+def using_git(workspace: Workspace) -> Iterator[None]:
+    """For git work that has no journal, such as fetching and pruning. Only a crash leaves the mark behind."""
+    mark = workspace.local(_MARK + os.urandom(4).hex())
+    try:
+        with FileLock(mark):
+            yield
+    finally:
+        mark.unlink(missing_ok=True)
+
+
+def clear_after_crashes(workspace: Workspace, repository: Repository) -> None:
+    for found in workspace.path(LOCAL).glob(f"{_MARK}*"):
+        mark = workspace.local(found.name)
+        with suppress(Timeout, FileNotFoundError):  # Its owner is alive, or has just finished.
+            noted = mark.stat().st_mtime
+            with FileLock(mark, timeout=0):
+                clear_locks(repository, noted)
+            mark.unlink()
+
+
+def clear_locks(repository: Repository, noted: float) -> None:
+    repository.lasting_locks()  # A git that outlived us may be about to finish.
+    for lock in [lock for pattern in _ANY_LOCK for lock in repository.folder.glob(pattern)]:
+        with suppress(FileNotFoundError):
+            if abs(lock.stat().st_mtime - noted) < _LICENCE_SECONDS:
+                lock.unlink()
