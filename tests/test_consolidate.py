@@ -129,6 +129,25 @@ def test_editing_a_note_adds_only_what_changed(consolidate, workspace):
     assert consolidate(write(note, "Zero.\n\nOne.\n\nTwo.\n"))["messages"] == 1
 
 
+def test_one_paragraph_under_two_titles_or_dates_is_two_messages(consolidate, workspace):
+    notes = {f"{name}.md": f"# {name}\n\nA friend.\n\n## Food\n\nLikes figs.\n\nNo shellfish." for name in ("Al", "Bo")}
+    notes |= dict.fromkeys(("2026-03-01.md", "2026-09-01.md"), "No shellfish.")
+    consolidate(*(write(name, text) for name, text in notes.items()))
+
+    assert texts(workspace).count("No shellfish.") == 4
+    assert consolidate(write("moved.md", "# Cy\n\nNew.\n\n" + notes["Al.md"]))["messages"] == 1
+
+
+def test_a_time_in_the_future_is_stored_with_a_warning(memctl):
+    result = memctl("consolidate", "-", stdin=jsonl(*said(ASKED, timestamp="2999-01-01T10:00:00Z")))
+    assert result.code == 0 and "2999-01-01" in result.err and "Stored 1 message" in result.out
+
+
+def test_a_text_file_given_as_json_gets_one_error(memctl):
+    result = memctl("consolidate", write("chat.txt", "User: Hi\nAssistant: Hello\n"), "--from", "chatgpt")
+    assert result.code == 1 and "holds no JSON, so it is not a chatgpt file" in result.err and "Mend" not in result.err
+
+
 def test_times_without_a_zone_are_local_and_the_zone_changes_no_id(consolidate, workspace, monkeypatch):
     chat = jsonl(*said(ASKED, timestamp="2026-03-04 10:05"))
     try:

@@ -63,9 +63,9 @@ def consolidate(
 def _describe(report: ConsolidateReport, has_paths: bool, dry_run: bool) -> str:
     details = {
         "stored before": report["known"] and plural(report["known"], "message"),
-        "excluded": report["excluded"] and plural(report["excluded"], "message"),
+        "excluded or too old": report["excluded"] and plural(report["excluded"], "message"),
         "unchanged": report["unchanged_files"] and plural(report["unchanged_files"], "file"),
-        "not transcripts": report["other_files"] and plural(report["other_files"], "file"),
+        "with no transcript": report["other_files"] and plural(report["other_files"], "file"),
         "with no message": report["skipped_records"] and plural(report["skipped_records"], "record"),
     }
     passed = ", ".join(f"{count} {reason}" for reason, count in details.items() if count)

@@ -19,7 +19,7 @@ class Turn:
     text: str
     time: datetime | None = None
     id: str = ""  # The source's own.
-    part: str = ""  # Tells apart the turns that came from one record.
+    part: str = ""  # Tells apart the turns that came from one record, or like paragraphs of different notes.
     name: str = ""
     media: list[Media] = field(default_factory=list)
     call: str = ""  # Joins a tool's result to its call.

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from datetime import datetime
+from itertools import takewhile
 
 from memctl.formats.chat import Chat, Source, Turn
 from memctl.formats.dates import parse_time
@@ -22,11 +23,16 @@ def read(text: str, source: Source) -> Iterator[Chat]:
     dated = _FRONT_MATTER_DATE.match(text)
     time = date_in(dated[1] if dated else "") or date_in(source.path.name if source.path else "")
     turns = []
+    above: dict[int, str] = {}  # The headings that a paragraph stands under, by level.
     for paragraph in _paragraphs(text.split("\n")):
+        for heading in takewhile(_HEADING.match, paragraph):
+            level = heading.index(" ")
+            above = {higher: title for higher, title in above.items() if higher < level} | {level: heading}
         # A journal has its dates in its headings.
         for heading in filter(_HEADING.match, paragraph):
             time = date_in(heading.lstrip("# ")[:16]) or time
-        turns.append(Turn("user", "\n".join(paragraph), time))
+        place = [*above.values(), str(time.date()) if time else ""]
+        turns.append(Turn("user", "\n".join(paragraph), time, part="\n".join(place)))
     yield Chat(turns, is_notes=True)
 
 

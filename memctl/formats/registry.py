@@ -97,6 +97,8 @@ def _is_json(head: str, source: Source) -> bool:
 
 
 def _read_json(head: str, stream: IO[str], source: Source, format: str | None) -> Iterator[Chat]:
+    if format and source.named and head.strip() and not re.search(r"[{\[]", head):
+        raise NotATranscript(f"{source.name} holds no JSON, so it is not a {format} file.", fix="Leave out --from.")
     records = read_records(head, stream, source)
     if not (format and source.named):
         format, records = _recognise(records, source, [format] if format else list(JSON_FORMATS))

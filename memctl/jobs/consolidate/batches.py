@@ -1,7 +1,8 @@
 """Storing chats in a series of bounded changes, so that memory does not grow with the input."""
 
+import logging
 from collections.abc import Callable
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 from memctl.formats.chat import Chat
 from memctl.jobs.consolidate.identity import Identities, as_messages
@@ -11,6 +12,8 @@ from memctl.jobs.consolidate.tidy import label, tidy
 from memctl.jobs.store import Store
 from memctl.records.shapes import Message
 from memctl.records.times import day_of
+
+log = logging.getLogger(__name__)
 
 MESSAGES_PER_CHANGE = 5000
 _CHARACTERS_PER_CHANGE = 8_000_000
@@ -46,7 +49,9 @@ class Batches:
         chat.project = label(chat.project or (project_of(chat.folders[0]) if chat.folders else ""))
         conversation, ids = self._identities.identify(chat)
         known = self._identities.known(ids)
-        for message in as_messages(chat, conversation, ids, source, saved):
+        messages = as_messages(chat, conversation, ids, source, saved)
+        self._warn_of_the_future([message for message in messages if message["id"] not in known])
+        for message in messages:
             if message["id"] in known:
                 self._report["known"] += 1
             elif self._since and day_of(message["at"]) < self._since:
@@ -68,6 +73,12 @@ class Batches:
         self.characters += self._waiting_characters
         self._waiting, self._waiting_characters = [], 0
         self._on_commit()
+
+    def _warn_of_the_future(self, messages: list[Message]) -> None:
+        day = max((message["at"][:10] for message in messages), default="")
+        if day > str(self._store.now().date() + timedelta(1)):  # It is tomorrow in some zone.
+            advice = "Nothing said before then can correct it, so `memctl forget` it if that date is wrong."
+            log.warning("%s has a message dated %s. %s", messages[0]["source"], day, advice)
 
     def _queue(self, message: Message) -> None:
         self._identities.expect(message)

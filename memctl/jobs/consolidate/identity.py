@@ -1,7 +1,7 @@
 """Which conversation a chat is, and the ids of its messages. What is hashed here is part of the workspace format."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from itertools import takewhile
 
@@ -27,8 +27,7 @@ class Identities:
         """The conversation, and an id for each turn."""
         conversation = make_id(CONVERSATION, chat.id) if chat.id else _by_opening(chat)
         if chat.is_notes:
-            # Not by their conversation, or a new first paragraph would make all the others new.
-            return conversation, message_ids("", chat.turns)
+            return conversation, list(_paragraph_ids(chat.turns))
         if chat.id:
             return conversation, self._with_copies(chat, message_ids(conversation, chat.turns))
         while True:
@@ -93,6 +92,14 @@ def message_ids(conversation: str, turns: Iterable[Turn]) -> list[str]:
         else:
             ids.append(make_id(MESSAGE, conversation, turn.id, turn.part))
     return ids
+
+
+def _paragraph_ids(turns: list[Turn]) -> Iterator[str]:
+    """Not by their conversation, or a new first paragraph would make all the others new."""
+    repeats: Counter[tuple[str, str]] = Counter()
+    for turn in turns:
+        yield text_id(turn.part, turn, repeats[turn.part, turn.text])
+        repeats[turn.part, turn.text] += 1
 
 
 def text_id(conversation: str, turn: Turn, repeat: int) -> str:
