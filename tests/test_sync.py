@@ -233,3 +233,23 @@ def test_two_dreams_of_one_chat_give_one_skill_and_no_reworded_deleted_line(pair
     delete_line(pair[0], TEA)
     converge(*pair)
     assert lines(pair[0]) == [PORT] and (pair[0] / "skills/ship/SKILL.md").read_text().count("description:") == 1
+
+
+def test_a_projects_origin_gets_no_memory_unless_it_is_named(remote, tmp_path):
+    git(tmp_path, "clone", "--quiet", remote, project := tmp_path / "project")
+    git(project, "commit", "--allow-empty", "-m", "Start the project")
+    git(project, "push", "--quiet", "origin", "HEAD")
+    assert "repository of something else" in on(project, "init").err
+    on(project, "remember", TEA)
+
+    refused = run_memctl("-w", project, "sync")
+
+    assert refused.code == 1 and "memctl sync origin" in refused.err and not is_in_git(remote, TEA)
+    assert "Whoever can read the remote" in on(project, "sync", "origin").out and is_in_git(remote, TEA)
+
+
+def test_sync_says_when_it_replaces_the_remotes_history(pair):
+    on(pair[0], "forget", PORT, "--yes", "--purge")
+    assert "Would replace the history" in on(pair[0], "sync", "--dry-run").out
+    assert "Replaced the history" in on(pair[0], "sync").out
+    assert not on(pair[1], "sync", "--json").json["replaced_history"]

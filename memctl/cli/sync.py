@@ -43,6 +43,10 @@ def _render(report: "SyncReport", dry_run: bool) -> str:
             f"the full text of {plural(counts['messages'], 'message')}, {plural(counts['entries'], 'entry')}, "
             "the Markdown files and the skills. Whoever can read the remote can read them."
         )
+    elif report["replaced_history"]:
+        lines.append(
+            f"{'Would replace' if dry_run else 'Replaced'} the history of {report['remote']} with the purged one."
+        )
     elif report["pushed"]:
         lines.append(f"{'Would push' if dry_run else 'Pushed'} to {report['remote']}.")
     return "\n".join(lines) or output.idle("Already in sync.")

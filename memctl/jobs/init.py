@@ -1,5 +1,6 @@
 """Create a workspace, or adopt the files of one that nanobot or a person began. Nothing is overwritten."""
 
+import logging
 import shutil
 from pathlib import Path
 from typing import TypedDict
@@ -10,11 +11,14 @@ from memctl.records.facts import DOCUMENTS
 from memctl.text import plural
 from memctl.workspace import history
 from memctl.workspace.change import Change
+from memctl.workspace.git import Repository
 from memctl.workspace.layout import DREAM_CURSOR, INBOX, LEDGER, SETTINGS, Location, Workspace, locate
 from memctl.workspace.settings import Settings
 from memctl.workspace.snapshot import Snapshot, read_snapshot
 from memctl.workspace.templates import template
 from memctl.workspace.transaction import take_in, transaction
+
+log = logging.getLogger(__name__)
 
 
 class InitReport(TypedDict):
@@ -30,6 +34,8 @@ def init(location: Location = None, *, dry_run: bool = False) -> InitReport:
     if root.exists() and not root.is_dir():
         raise MemctlError(f"{root} is a file, not a folder.", fix="Name a folder with -w.")
     workspace = _workspace_at(root)
+    if (root / ".git").is_dir() and not (root / SETTINGS).exists():
+        _warn_if_in_use(root)
     if dry_run:
         return _report(workspace, _plan(workspace)[1])
     with transaction(workspace) as writer:
@@ -61,6 +67,16 @@ def clone(location: Location, remote: str, *, dry_run: bool = False) -> InitRepo
             shutil.rmtree(root)
         raise
     return init(root) | {"facts": received["facts_added"], "entries": received["entries"]}
+
+
+def _warn_if_in_use(root: Path) -> None:
+    repository = Repository(root)
+    if repository.head() and not repository.tree("HEAD", *DOCUMENTS):
+        log.warning(
+            "%s is the repository of something else. Your chats will be committed to it, and go wherever it is pushed."
+            " For a workspace apart from it, name another folder with -w.",
+            root,
+        )
 
 
 def _workspace_at(root: Path) -> Workspace:

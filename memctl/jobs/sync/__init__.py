@@ -11,6 +11,7 @@ from memctl.text import plural
 from memctl.workspace.change import Change
 from memctl.workspace.git import IDENTITY, Repository
 from memctl.workspace.git_locks import clear_after_crashes, using_git
+from memctl.workspace.layout import SETTINGS
 from memctl.workspace.purges import prune, purge_trailers, purges_in
 from memctl.workspace.snapshot import Snapshot
 from memctl.workspace.transaction import transaction
@@ -25,6 +26,7 @@ class SyncReport(TypedDict):
     facts_added: int
     facts_removed: int
     pushed: bool
+    replaced_history: bool  # The push took the place of the remote's commits, after a purge.
     first_upload: Counts | None
 
 
@@ -38,18 +40,32 @@ def sync(store: Store, remote: str | None = None, *, push: bool = True) -> SyncR
 
 def _exchange(store: Store, repository: Repository, other: Remote, push: bool) -> SyncReport:
     report = SyncReport(
-        remote=other.label, messages=0, entries=0, facts_added=0, facts_removed=0, pushed=False, first_upload=None
+        remote=other.label,
+        messages=0,
+        entries=0,
+        facts_added=0,
+        facts_removed=0,
+        pushed=False,
+        replaced_history=False,
+        first_upload=None,
     )
     for _ in range(_ATTEMPTS):
         theirs = other.fetch()
         if not theirs and not push:
             raise MemctlError(f"{other.label} is empty.", fix="Run `memctl sync URL` on the first machine, then join.")
+        is_new = not theirs or not repository.tree(theirs, SETTINGS)
+        if theirs and is_new and not other.was_named:  # It may be the origin of a project that `init` was run in.
+            raise MemctlError(
+                f"{other.label} holds something other than a workspace, and would get all of your memory.",
+                fix=f"Use an empty private repository. If this one is meant, name it: memctl sync {other.label}",
+            )
         was_purged = _pull(store, repository, theirs, report)
         ours = repository.run("rev-parse", "HEAD") if repository.head() else ""
         report["pushed"] = (
             push and ours != theirs and not (store.dry_run and theirs and repository.is_ancestor(ours, theirs))
         )
-        report["first_upload"] = None if theirs else store.index.counts()
+        report["first_upload"] = store.index.counts() if is_new else None
+        report["replaced_history"] = was_purged and bool(purges_in(repository, ours) - purges_in(repository, theirs))
         if store.dry_run:
             return report
         if not report["pushed"] or other.push(ours, theirs):

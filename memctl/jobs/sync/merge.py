@@ -114,7 +114,7 @@ class Merge:
         elif name == SETTINGS and not self._is_valid(
             merge_text(self._repository, self._files.read(name), base, self._their(name))
         ):
-            log.warning("Both machines changed %s, and this one's version is kept.", SETTINGS)
+            log.warning("Both machines changed %s, and this one's version is kept for both.", SETTINGS)
         elif theirs or name not in (*DOCUMENTS, SETTINGS):
             self._change.rewrite(
                 name, self._their(name) if theirs else None, base, executable=bool(theirs and theirs.is_executable)

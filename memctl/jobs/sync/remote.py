@@ -17,7 +17,7 @@ class Remote:
         self._repository = repository
         self._names = repository.run("remote").split()
         self._address = self._choose(wanted)
-        self.label = redact(self._address)
+        self.label, self.was_named = redact(self._address), bool(wanted)
         self._branch = repository.branch()
         if not sys.stdin or not sys.stdin.isatty():
             os.environ.setdefault("GIT_TERMINAL_PROMPT", "0")
