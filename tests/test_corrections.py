@@ -11,6 +11,7 @@ from scenes import (
     commits,
     configure,
     cursor,
+    delete_line,
     dream_with,
     files_holding,
     honest,
@@ -294,3 +295,19 @@ def test_a_forgotten_conversation_can_be_purged_later(memctl, workspace):
     command = ["forget", "--conversation", records(workspace, "transcripts")[0]["id"], "--yes"]
     assert [memctl(*command).code, memctl(*command, "--purge").code] == [0, 0]
     assert not is_in_git(workspace, "zebrawood")
+
+
+def test_a_preview_of_forget_names_the_facts_that_only_share_a_message(memctl):
+    say("My name is Ana. I am allergic to peanuts.")
+    memctl("dream")
+    [name] = memctl("pin", "name is Ana", "--json").json["ids"]
+    assert memctl("forget", "peanuts", "--dry-run").err.endswith(f"same messages: {name[:9]} (pinned)\n")
+
+
+def test_a_bare_undo_points_to_a_later_hand_edit(memctl, workspace):
+    memctl("remember", "The gate is green")
+    delete_line(workspace, "The gate is green")
+
+    result = memctl("undo")
+
+    assert memctl("undo", result.err.split()[-1]).code == 0 and lines(workspace) == ["The gate is green"]

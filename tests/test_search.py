@@ -177,3 +177,7 @@ def test_a_fact_is_the_first_hit_for_its_own_text(memctl):
     memctl("consolidate", "-", stdin=json.dumps(chat))
 
     assert memctl("search", fact, "--json").json[0]["text"] == fact
+
+
+def test_a_range_that_ends_before_it_starts_is_refused(memctl):
+    assert memctl("search", "kayak", "--since", "2026-09-01", "--until", "2026-01-01").code == 2

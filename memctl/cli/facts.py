@@ -12,7 +12,10 @@ Facts = Annotated[list[str], typer.Argument(metavar="ID|TEXT...", help="A fact's
 
 def remember(
     context: typer.Context,
-    text: Annotated[str, typer.Argument(help="The fact, or - for stdin. Put -- before a text that starts with -.")],
+    words: Annotated[
+        list[str],
+        typer.Argument(metavar="TEXT", help="The fact, or - for stdin. Put -- before a text that starts with -."),
+    ],
     tag: Annotated[list[str] | None, typer.Option(metavar="TAG", help="A label to filter by. Repeatable.")] = None,
     importance: Annotated[
         int | None, typer.Option(min=1, max=10, help="5 by default. From 8 up, it is in every pack and never fades.")
@@ -27,7 +30,7 @@ def remember(
     Example: memctl remember "Deploys are frozen on Fridays" --tag ops
     """
     with open_store(context, dry_run=dry_run) as store:
-        text = text_or_stdin(text)
+        text = text_or_stdin(" ".join(words))
         fact = facts.remember(store, text, tags=tag or [], importance=importance, pin=pin, project=project)
     verb = "Already known" if not fact["new"] else "Would remember" if dry_run else "Remembered"
     output.show(fact, as_json, lambda fact: f"{verb} {short(fact['id'])}: {fact['text']}")

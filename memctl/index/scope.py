@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Self
 
+from memctl.errors import UsageError
 from memctl.index.reading import Note, Passage
 from memctl.index.schema import FACT, PROSE, SKILL
 from memctl.records.facts import Fact
@@ -26,6 +27,8 @@ class Scope:
     @classmethod
     def of(cls, project: str | None, since: Day, until: Day, as_of: Day, tags: Iterable[str] | None) -> Self:
         days = parse_day(since, "--since"), parse_day(until, "--until"), parse_day(as_of, "--as-of")
+        if days[0] and days[1] and days[0] > days[1]:
+            raise UsageError(f"--since {days[0]} is after --until {days[1]}.", fix="Swap them.")
         return cls(project, *days, tuple(tags or ()))
 
     @property

@@ -1,5 +1,6 @@
 """Reverting one change by appending its inverse. Whatever has happened to a fact since then stands."""
 
+import logging
 from collections.abc import Container
 
 from memctl.errors import MemctlError
@@ -13,6 +14,8 @@ from memctl.records.shapes import Event
 from memctl.workspace.change import HAND_EDITS, Change
 from memctl.workspace.ledger import read_events
 from memctl.workspace.snapshot import Snapshot
+
+log = logging.getLogger(__name__)
 
 _MOVES = ("add", "supersede", "retract", "evict", "restore")
 _REVERSIBLE = (*_MOVES, "pin", "unpin", "hold")
@@ -33,6 +36,8 @@ def undo(store: Store, wanted: str | None = None) -> UndoReport:
         changes = past_changes(events)
         past = find_change(store, changes, wanted) if wanted else _latest(changes, change.state.undone)
         _check(past, change.state.undone)
+        if not wanted and (edit := _edit_since(changes, past, change.state.undone)):
+            log.warning("Your later hand edit stays. To take that back: memctl undo %s", short(edit.id))
         _invert(past, in_order(events), change)
         change.emit("undo", past.id)
         change.summary = short(past.id)
@@ -53,6 +58,12 @@ def _latest(changes: list[Past], undone: Container[str]) -> Past:
         if _is_reversible(past) and past.id not in undone and past.head.get("job") not in _NOT_BY_DEFAULT:
             return past
     raise MemctlError("There is no change to undo.", fix="`memctl log` lists the changes.")
+
+
+def _edit_since(changes: list[Past], past: Past, undone: Container[str]) -> Past | None:
+    later = reversed(changes[changes.index(past) + 1 :])
+    edits = (one for one in later if one.head.get("job") == HAND_EDITS and one.id not in undone)
+    return next(filter(_is_reversible, edits), None)
 
 
 def _check(past: Past, undone: Container[str]) -> None:

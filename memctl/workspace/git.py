@@ -85,8 +85,9 @@ class Repository:
     def run(self, *args: str, stdin: Iterable[bytes] = ()) -> str:
         status, output, errors = self.raw(*args, stdin=stdin)
         if status:
+            name = next(arg for arg in args if arg != "-c" and "=" not in arg)
             raise GitError(
-                f"git {args[0]} failed in {self.root}: {errors.strip()}",
+                f"git {name} failed in {self.root}: {errors.strip()}",
                 fix="Mend that and run the command again. Nothing that was written is lost.",
             )
         return os.fsdecode(output).removesuffix("\n")

@@ -1,16 +1,21 @@
 """The one job that destroys. A tombstone takes each record's place, so that importing it again brings nothing back."""
 
+import logging
 from typing import TypedDict
 
 from memctl.jobs.forget.erasure import Erased, Files, erase
+from memctl.jobs.forget.matching import Needle
 from memctl.jobs.forget.scrub import line_key
 from memctl.jobs.forget.selection import chosen_ids, select
 from memctl.jobs.store import Store
+from memctl.records.ids import short
 from memctl.text import plural, shorten
 from memctl.workspace.change import Change
 from memctl.workspace.git import Repository
 from memctl.workspace.snapshot import Snapshot
 from memctl.workspace.transaction import transaction
+
+log = logging.getLogger(__name__)
 
 _SHOWN_CHARACTERS = 200
 
@@ -46,8 +51,11 @@ def forget(
 
     def plan(snapshot: Snapshot, change: Change) -> None:
         nonlocal found
+        pinned = {fact.id for fact in snapshot.state.lines("live") if fact.pinned}
         files, heading = Files(store.workspace, snapshot, change), set(filter(None, [line_key(project or "")]))
         found = erase(files, change, chosen_ids(selection, files), selection.needle, heading)
+        if store.dry_run and selection.text:
+            _warn_of_bystanders(found, selection.needle, pinned)
         change.summary = plural(len(_items(found)), "item")
 
     change = store.write("forget", plan)
@@ -62,6 +70,12 @@ def forget(
         "sources": sorted({message.get("source", "") for message in found.messages} - {""}),
         "remotes": (repository.ask("remote") or "").split(),
     }
+
+
+def _warn_of_bystanders(found: Erased, needle: Needle, pinned: set[str]) -> None:
+    if others := [id for id, add in found.facts.items() if not needle.is_in(add["text"])]:
+        listed = ", ".join(short(id) + " (pinned)" * (id in pinned) for id in others)
+        log.warning("These facts lack that text, and go because they rest on the same messages: %s", listed)
 
 
 def _items(found: Erased) -> list[Forgotten]:
