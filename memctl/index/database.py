@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from memctl.errors import MemctlError
 from memctl.index.freshness import Moved, signature
-from memctl.index.schema import TABLES, VERSION, column, recall, store
+from memctl.index.schema import TABLES, VERSION, column, get_meta, set_meta
 from memctl.workspace.layout import INDEX, INDEX_LOCK, Workspace
 from memctl.workspace.settings import load_user_config
 
@@ -110,14 +110,14 @@ class Database:
 
     def _is_usable(self) -> bool:
         db = self._db
-        return bool(db and column(db, "select 1 from sqlite_schema limit 1") and recall(db, "layout") == self._layout)
+        return bool(db and column(db, "select 1 from sqlite_schema limit 1") and get_meta(db, "layout") == self._layout)
 
     def _is_fresh(self) -> bool:
-        return bool(self._db and self._is_usable() and recall(self._db, "signature") == signature(self.workspace))
+        return bool(self._db and self._is_usable() and get_meta(self._db, "signature") == signature(self.workspace))
 
     def _lacks_vectors(self) -> bool:
         db, model = self._db, self.embedding_model
-        return bool(db and model and recall(db, "embedded") != f"{model} {recall(db, 'signature')}")
+        return bool(db and model and get_meta(db, "embedded") != f"{model} {get_meta(db, 'signature')}")
 
     def _embed(self, db: sqlite3.Connection, limit: int | None) -> None:
         from memctl.index.embedding import embed_missing, load
@@ -125,7 +125,7 @@ class Database:
         if not load(self.embedding_model):
             self.embedding_model = ""
         elif embed_missing(db, self.embedding_model, limit):
-            store(db, "embedded", f"{self.embedding_model} {recall(db, 'signature')}")
+            set_meta(db, "embedded", f"{self.embedding_model} {get_meta(db, 'signature')}")
 
     def _is_writable(self) -> bool:
         with suppress(OSError):
@@ -169,7 +169,7 @@ class Database:
 
     def _create_tables(self, db: sqlite3.Connection) -> None:
         db.executescript(f"begin; {TABLES} commit;")
-        store(db, "layout", self._layout)
+        set_meta(db, "layout", self._layout)
 
     def _private_copy(self) -> sqlite3.Connection:
         """A temporary index for a workspace that cannot be written to, starting from its own if that is usable."""

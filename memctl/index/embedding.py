@@ -7,7 +7,7 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-from memctl.index.schema import PLACE_BITS, UNSEARCHED, recall, store
+from memctl.index.schema import PLACE_BITS, UNSEARCHED, get_meta, set_meta
 from memctl.text import plural, shorten
 
 log = logging.getLogger(__name__)
@@ -35,9 +35,9 @@ def embed_missing(db: sqlite3.Connection, model: str, limit: int | None) -> bool
     """Give vectors to the passages that have none, newest first, and say whether all have one now."""
     if not (embed := load(model)):
         return False
-    if recall(db, "vectors") != model:
+    if get_meta(db, "vectors") != model:
         db.execute("delete from vectors")
-        store(db, "vectors", model)
+        set_meta(db, "vectors", model)
     missing = db.execute(
         f"""select key from passages join threads on n = key >> {PLACE_BITS}
         where kind not in {UNSEARCHED} and key not in (select key from vectors) order by latest desc, key desc"""

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from memctl.index.english import STOP_WORDS
 from memctl.index.query import Query, Term
-from memctl.index.schema import LISTED, PLACE_BITS, column, listed, recall
+from memctl.index.schema import LISTED, PLACE_BITS, column, get_meta, listed
 from memctl.index.scope import Scope
 
 BLOCK_BITS = 6
@@ -26,7 +26,7 @@ _SHORTEST_START, _SAME_START, _MOST_RELATIVES = 4, 6, 8
 _LOOSE = 0.5  # The worth of a word that only begins alike, or of one character of an unspaced script.
 
 
-class Weights(dict[int, float]):
+class Rarities(dict[int, float]):
     """The summed rarity of a set of terms, which is given as a mask with a bit for each term."""
 
     def __init__(self, rarities: list[float]) -> None:
@@ -41,7 +41,7 @@ class Matching(NamedTuple):
     terms: list[Term]  # Those that occur.
     counts: list[int]
     masks: dict[int, int]  # By key.
-    weights: Weights
+    weights: Rarities
     blocks: dict[int, float]  # How well each block matches as a whole.
     keys: list[int]  # Every passage in the best blocks.
     asked: float  # The rarity of all the terms, those that occur nowhere included.
@@ -55,12 +55,12 @@ class Matching(NamedTuple):
 
 def match(db: sqlite3.Connection, query: Query, scope: Scope, wanted: int, alike: Iterable[int]) -> Matching:
     """`wanted` is how many passages to consider. The blocks of the keys in `alike` are favoured."""
-    size = recall(db, "passages") or 0
+    size = get_meta(db, "passages") or 0
     counts = {term: _count(db, term) for term in query.terms}
     asked = sum(_rarity(term, count or 1, size) for term, count in counts.items())
     counts |= _relatives(db, counts)
     terms = sorted(filter(counts.get, counts), key=lambda term: (term.is_loose, counts[term], term))[:_MOST_TERMS]
-    weights = Weights([_rarity(term, counts[term], size) for term in terms])
+    weights = Rarities([_rarity(term, counts[term], size) for term in terms])
     favour = _favoured(db, query, scope, alike, sum(weights.rarities[:2]) or 1)
     postings = _read_rarest(db, terms, counts, scope)
     masks, blocks, promise = _tally(postings, weights, favour)
@@ -138,7 +138,7 @@ def _keys(db: sqlite3.Connection, source: str, *parameters: object) -> list[int]
 
 
 def _tally(
-    postings: list[list[int]], weights: Weights, favour: Mapping[int, float]
+    postings: list[list[int]], weights: Rarities, favour: Mapping[int, float]
 ) -> tuple[dict[int, int], dict[int, float], dict[int, float]]:
     """Each key's mask, each block's score, and its promise: that score, its best passage's, and any favour."""
     masks: dict[int, int] = {}

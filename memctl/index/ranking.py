@@ -14,7 +14,7 @@ from memctl.index.query import parse
 from memctl.index.reading import Note, Passage, passages_at, read_notes
 from memctl.index.schema import CHAT, LISTED, listed
 from memctl.index.scope import Scope
-from memctl.index.signals import Contents, Places, Settings
+from memctl.index.signals import Contents, Places, Scenes
 from memctl.index.weights import weights_for
 from memctl.index.wording import Kinship, Signals, Wording
 
@@ -51,17 +51,17 @@ def rank(db: sqlite3.Connection, text: str, scope: Scope, today: date, depth: in
 
     rough = likeness.added_to(places.glance()) if likeness else places.glance()
     passages = _passages(db, sorted(rough, key=rough.__getitem__, reverse=True)[: depth * _SECOND_ROUND])
-    settings = Settings(query, passages.values())
-    setting = _by_setting(settings, weigh)
-    ordered = sorted(passages.values(), key=lambda passage: -rough[passage.key] - setting(passage)[1])
+    scenes = Scenes(query, passages.values())
+    scene = _by_scene(scenes, weigh)
+    ordered = sorted(passages.values(), key=lambda passage: -rough[passage.key] - scene(passage)[1])
     finalists = dict(islice(_in_scope(db, scope, ordered), depth))
     passages |= _passages(db, [passage.key - 1 for passage in finalists if passage.key - 1 not in passages])
 
     wordings = {passage.key: Wording(passage.text) for passage in finalists}
-    contents, signals = Contents(query, matching, settings, places.scale), {}
+    contents, signals = Contents(query, matching, scenes, places.scale), {}
     for passage in finalists:
         place = places.signals(passage.key, passages.get(passage.key - 1))
-        signals[passage.key] = place | setting(passage)[0] | contents.signals(passage, wordings[passage.key], place)
+        signals[passage.key] = place | scene(passage)[0] | contents.signals(passage, wordings[passage.key], place)
         if likeness:
             signals[passage.key] |= likeness.signals(passage.key)
     scores = {key: weigh(found) for key, found in signals.items()}
@@ -97,12 +97,12 @@ def _passages(db: sqlite3.Connection, keys: list[int]) -> dict[int, Passage]:
     return {key: found[key] for key in keys if key in found}
 
 
-def _by_setting(settings: Settings, weigh: Callable[[Signals], float]) -> Callable[[Passage], tuple[Signals, float]]:
-    """Many passages share a setting, so each is read and weighed once."""
+def _by_scene(scenes: Scenes, weigh: Callable[[Signals], float]) -> Callable[[Passage], tuple[Signals, float]]:
+    """Many passages share a scene, so each is read and weighed once."""
 
     @cache
     def weighed(kind: str, role: str | None, name: str | None, form: str, day: str) -> tuple[Signals, float]:
-        signals = settings.signals(kind, role, name, form, day)
+        signals = scenes.signals(kind, role, name, form, day)
         return signals, weigh(signals)
 
     return lambda passage: weighed(passage.kind, passage.role, passage.name, passage.form, passage.at[:10])

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from memctl.index.files import Files
 from memctl.index.freshness import fingerprint, signature
 from memctl.index.notes import write_notes
-from memctl.index.schema import column, recall, store
+from memctl.index.schema import column, get_meta, set_meta
 from memctl.index.threads import Threads
 from memctl.workspace.git import Repository
 from memctl.workspace.layout import ARCHIVE, TRANSCRIPTS, Workspace
@@ -27,7 +27,7 @@ def refresh(db: sqlite3.Connection, workspace: Workspace, *, rescan: bool) -> No
         _in_batches(db, threads, map(files.read, _changed(db, workspace) if committed is None else committed))
         _in_batches(db, threads, files.rewrite_dirty())
         threads.flush()
-        store(db, "signature", seen)
+        set_meta(db, "signature", seen)
 
 
 def _changed(db: sqlite3.Connection, workspace: Workspace) -> list[str]:
@@ -40,7 +40,7 @@ def _changed(db: sqlite3.Connection, workspace: Workspace) -> list[str]:
 
 def _committed_since(db: sqlite3.Connection, workspace: Workspace, seen: str) -> list[str] | None:
     """The record files in the commits since the last refresh. None if there are few files, or git cannot tell."""
-    commits = [found.partition("\n")[0] for found in (recall(db, "signature") or "", seen)]
+    commits = [found.partition("\n")[0] for found in (get_meta(db, "signature") or "", seen)]
     if not all(map(str.isalnum, commits)) or not column(db, "select 1 from files limit 1 offset ?", MANY_FILES):
         return None
     listing = Repository(workspace.root).ask(

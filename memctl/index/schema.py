@@ -84,9 +84,9 @@ def column(db: sqlite3.Connection, query: str, *parameters: object) -> list[Any]
     return [row[0] for row in db.execute(query, parameters)]
 
 
-def recall(db: sqlite3.Connection, key: str) -> Any:
+def get_meta(db: sqlite3.Connection, key: str) -> Any:
     return next(iter(column(db, "select value from meta where key = ?", key)), None)
 
 
-def store(db: sqlite3.Connection, key: str, value: object) -> None:
+def set_meta(db: sqlite3.Connection, key: str, value: object) -> None:
     db.execute("insert or replace into meta values (?, ?)", (key, value))

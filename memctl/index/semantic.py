@@ -6,7 +6,7 @@ import sqlite3
 import numpy as np
 
 from memctl.index.embedding import SCALE, load
-from memctl.index.schema import PLACE_BITS, column, recall
+from memctl.index.schema import PLACE_BITS, column, get_meta
 from memctl.index.scope import Scope
 from memctl.index.wording import Signals
 
@@ -45,7 +45,7 @@ class Likeness:
 
 def likeness_to(db: sqlite3.Connection, text: str, scope: Scope, model: str) -> Likeness | None:
     """None if there are no vectors of this model to compare."""
-    if recall(db, "vectors") != model or not (embed := load(model)):
+    if get_meta(db, "vectors") != model or not (embed := load(model)):
         return None
     wanted = np.frombuffer(embed(_without_speakers(db, text)), np.int8).astype(np.float32)
     condition, parameters = scope.threads()

@@ -71,7 +71,7 @@ class Places:
         return reduce(or_, map(self._masks.get, map(key.__add__, steps), repeat(0)))
 
 
-class Settings:
+class Scenes:
     """Signals from who said a passage, and when."""
 
     def __init__(self, query: Query, passages: Iterable[Passage]) -> None:
@@ -104,8 +104,8 @@ class Settings:
 class Contents:
     """Signals from a passage's text."""
 
-    def __init__(self, query: Query, matching: Matching, settings: Settings, scale: float) -> None:
-        self._query, self._settings, self._whole = query, settings, normalise(query.text)
+    def __init__(self, query: Query, matching: Matching, scenes: Scenes, scale: float) -> None:
+        self._query, self._scenes, self._whole = query, scenes, normalise(query.text)
         rarities = zip(matching.terms, matching.weights.rarities, strict=True)
         self._asked = {root(term.words[0]): rarity / scale for term, rarity in rarities if not term.is_loose}
         pairs = set(pairwise(map(root, query.words)))
@@ -123,7 +123,7 @@ class Contents:
         length = math.log(passage.tokens / _TYPICAL_TOKENS)
         if passage.kind != CHAT:
             signals["is_the_query"] = normalise(passage.text) == self._whole
-            return signals | self._particulars(passage, wording) | self._settings.naming(wording.words)
+            return signals | self._particulars(passage, wording) | self._scenes.naming(wording.words)
         if passage.role != "user":
             return signals | {"others_terms": place["terms"], "others_length": length}
         signals["length"], signals["rule_with_term"] = length, passage.form == RULE and place["any_term"]
@@ -131,7 +131,7 @@ class Contents:
 
     def _particulars(self, passage: Passage, wording: Wording) -> Signals:
         query, timed = self._query, not english.TIMES.isdisjoint(wording.words)
-        named = not self._settings.speakers.issuperset(_PROPER_NAME.findall(passage.text))
+        named = not self._scenes.speakers.issuperset(_PROPER_NAME.findall(passage.text))
         counted = query.asks_number and bool(_DIGIT.search(passage.text) or english.NUMBERS.intersection(wording.words))
         return {
             "name": named,

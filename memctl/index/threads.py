@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from memctl.index.passages import describe_media, split, with_rules
 from memctl.index.printed import count_forms, safe_name, speaker_label
-from memctl.index.schema import PLACE_BITS, UNSEARCHED, column, recall, store
+from memctl.index.schema import PLACE_BITS, UNSEARCHED, column, get_meta, set_meta
 from memctl.index.words import searchable
 from memctl.records.times import instant
 from memctl.text import clean
@@ -95,7 +95,7 @@ class Threads:
             self._words = []
 
     def _tally(self, added: int) -> None:
-        store(self._db, "passages", (recall(self._db, "passages") or 0) + added)
+        set_meta(self._db, "passages", (get_meta(self._db, "passages") or 0) + added)
 
     def _describe(self, thread: int, line: Line) -> tuple[object, ...]:
         record = line.record
