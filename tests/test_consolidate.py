@@ -138,9 +138,10 @@ def test_one_paragraph_under_two_titles_or_dates_is_two_messages(consolidate, wo
     assert consolidate(write("moved.md", "# Cy\n\nNew.\n\n" + notes["Al.md"]))["messages"] == 1
 
 
-def test_a_time_in_the_future_is_stored_with_a_warning(memctl):
-    result = memctl("consolidate", "-", stdin=jsonl(*said(ASKED, timestamp="2999-01-01T10:00:00Z")))
-    assert result.code == 0 and "2999-01-01" in result.err and "Stored 1 message" in result.out
+def test_times_in_the_future_are_stored_with_one_warning(memctl):
+    files = [write(f"{n}.jsonl", said(f"Chat {n}", timestamp="2999-01-01T10:00:00Z")) for n in range(2)]
+    result = memctl("consolidate", *files)
+    assert result.code == 0 and result.err.count("2999-01-01") == 1 and "Stored 2 messages" in result.out
 
 
 def test_a_text_file_given_as_json_gets_one_error(memctl):

@@ -34,6 +34,7 @@ class Batches:
         self._waiting: list[Message] = []
         self._waiting_characters = 0
         self._conversations: set[str] = set()
+        self._has_warned = False
         self.last_id: str | None = None
         self.characters = 0  # Of all the new messages.
         self.too_early = 0
@@ -76,7 +77,9 @@ class Batches:
 
     def _warn_of_the_future(self, messages: list[Message]) -> None:
         day = max((message["at"][:10] for message in messages), default="")
-        if day > str(self._store.now().date() + timedelta(1)):  # It is tomorrow in some zone.
+        # It is tomorrow in some zone. One warning does for a run, since a wrong clock dates many chats.
+        if not self._has_warned and day > str(self._store.now().date() + timedelta(1)):
+            self._has_warned = True
             advice = "Nothing said before then can correct it, so `memctl forget` it if that date is wrong."
             log.warning("%s has a message dated %s. %s", messages[0]["source"], day, advice)
 
