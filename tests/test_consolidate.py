@@ -139,9 +139,11 @@ def test_one_paragraph_under_two_titles_or_dates_is_two_messages(consolidate, wo
 
 
 def test_times_in_the_future_are_stored_with_one_warning(memctl):
-    files = [write(f"{n}.jsonl", said(f"Chat {n}", timestamp="2999-01-01T10:00:00Z")) for n in range(2)]
+    files = [write(f"{n}.jsonl", said(f"Chat {n}", timestamp="2062-01-01T10:00:00Z")) for n in range(2)]
     result = memctl("consolidate", *files)
-    assert result.code == 0 and result.err.count("2999-01-01") == 1 and "Stored 2 messages" in result.out
+    assert (
+        result.code == 0 and result.err.count("a message dated 2062-01-01") == 1 and "Stored 2 messages" in result.out
+    )
 
 
 def test_a_text_file_given_as_json_gets_one_error(memctl):
