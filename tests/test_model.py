@@ -127,6 +127,7 @@ def test_nonsense_is_never_taken_for_nothing_to_keep(model, reply):
     "reply",
     [
         "<think>hm</think>\nAna rows.",
+        "hm</think>Ana rows.",
         "<|im_start|>assistant\nAna rows.<|im_end|>",
         "<|channel|>analysis<|message|>hm<|end|><|start|>assistant<|channel|>final<|message|>Ana rows.",
         "\x1b[2JAna rows.</s>",

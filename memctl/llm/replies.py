@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 Shape = TypeVar("Shape", bound="BaseModel")
 
 # In an imported chat, these two could be someone's words. In a reply to our prompts they are not.
-_THOUGHT_END = re.compile(r"</think(?:ing)?>(?=\s*[\n{])|<\|channel\|>analysis.*", re.DOTALL)
+_THOUGHT_END = re.compile(r"</think(?:ing)?>(?=\s*[\n{]|```|[\w#*-])|<\|channel\|>analysis.*", re.DOTALL)
 _END_TOKEN = re.compile(r"</?s>|<(?:eos|bos)>|\[/?INST\]")
 _REFUSAL = re.compile(
     r"(?:(?:I['’]m|I am) sorry|Sorry|I apologi[sz]e)?[,. ]*(?:but )?I(?: can['’]?t| cannot| won['’]t|(?:['’]m| am) "
