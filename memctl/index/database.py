@@ -61,7 +61,7 @@ class Database:
     def discard(self) -> None:
         self.close()
         with self._locked(_FOREVER):
-            self._unlink()
+            self.workspace.delete_index()
 
     def _healing(self, action: Callable[[], T]) -> T:
         moved = False
@@ -151,7 +151,7 @@ class Database:
         db = self._connect()
         if not self._is_usable():
             self.close()
-            self._unlink()
+            self.workspace.delete_index()
             self._create_file()
             db = self._connect()
         db.execute("pragma synchronous = normal")
@@ -193,11 +193,7 @@ class Database:
             return
         with self._locked(_FOREVER):
             if self._inode_on_disk() == broken:
-                self._unlink()
-
-    def _unlink(self) -> None:
-        for path in sorted(self._path.parent.glob(f"{INDEX}*")):
-            path.unlink(missing_ok=True)
+                self.workspace.delete_index()
 
     @contextmanager
     def _locked(self, patience: float) -> Iterator[None]:

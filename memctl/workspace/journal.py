@@ -22,7 +22,7 @@ from memctl.redaction import redact
 from memctl.workspace import files, history, markdown
 from memctl.workspace.git import MEMCTL, Repository
 from memctl.workspace.git_locks import clear_locks
-from memctl.workspace.layout import CURSOR, DREAM_CURSOR, HISTORY, INDEX, INDEX_LOCK, JOURNAL, UNTRACKED, Workspace
+from memctl.workspace.layout import CURSOR, DREAM_CURSOR, HISTORY, INDEX_LOCK, JOURNAL, UNTRACKED, Workspace
 from memctl.workspace.legacy import LEGACY
 from memctl.workspace.snapshot import read_document
 
@@ -184,8 +184,7 @@ def _rename(workspace: Workspace, step: Step) -> None:
 
 def _discard_index(workspace: Workspace, step: Step) -> None:
     with FileLock(workspace.local(INDEX_LOCK)):
-        for path in sorted(workspace.local(INDEX).parent.glob(f"{INDEX}*")):
-            path.unlink()
+        workspace.delete_index()
 
 
 def current_content(workspace: Workspace, repository: Repository, name: str) -> bytes:

@@ -92,6 +92,11 @@ class Workspace:
             draft.write_text(text, encoding="utf-8")
             draft.replace(path)
 
+    def delete_index(self) -> None:
+        """Call with the index's lock held. Its write-ahead log and any draft go too."""
+        for path in sorted(self.local(INDEX).parent.glob(f"{INDEX}*")):
+            path.unlink(missing_ok=True)
+
     def read(self, name: str) -> bytes:
         """A file's bytes; none if it is missing."""
         try:
