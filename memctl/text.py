@@ -38,3 +38,7 @@ def shorten(text: str, limit: int) -> str:
 def plural(count: int, noun: str) -> str:
     many = noun[:-1] + "ies" if noun.endswith("ry") else noun + "s"
     return f"{count:,} {noun if count == 1 else many}"
+
+
+def vocabulary(listing: str) -> frozenset[str]:
+    return frozenset(listing.split())

@@ -2,13 +2,10 @@
 
 import re
 
-
-def _words(listing: str) -> frozenset[str]:
-    return frozenset(listing.split())
-
+from memctl.text import vocabulary
 
 # Grammar, the words with which one asks for something rather than says what, and the commonest CJK particles.
-STOP_WORDS = _words(
+STOP_WORDS = vocabulary(
     """
     a about above across after again all also am an and any are as at be been before being between both but by can
     could d did didn do does doesn doing don during each ever for from had has have having he her hers him his how i
@@ -21,12 +18,12 @@ STOP_WORDS = _words(
     """
 )
 # A prompt of nothing but these asks for no memory.
-SMALL_TALK = _words(
+SMALL_TALK = vocabulary(
     "ahead continue fine go good great hello hey hi let looks next nice now ok okay proceed right sounds sure thank "
     "thanks try yeah yep yes"
 )
 # Forms of one word that a stemmer cannot connect.
-_FAMILIES = _words(
+_FAMILIES = vocabulary(
     """
     become/became begin/began/begun break/broke/broken bring/brought build/built buy/bought catch/caught
     child/children/kid choose/chose/chosen come/came draw/drew/drawn drink/drank drive/drove/driven eat/ate/eaten
@@ -38,23 +35,23 @@ _FAMILIES = _words(
 )
 FORMS = {word: family.split("/") for family in _FAMILIES for word in family.split("/")}
 
-SELF = _words("i me my we our")
-TIMES = _words(
+SELF = vocabulary("i me my we our")
+TIMES = vocabulary(
     """
     yesterday today tonight tomorrow ago recently last week weeks weekend month months year years monday tuesday
     wednesday thursday friday saturday sunday january february march april june july august september october
     november december
     """
 )
-NUMBERS = _words("two three four five six seven eight nine ten twice")
-PREFERENCES = _words("prefer prefers preferred preference favorite favourite fave")
-CORRECTIONS = _words(
+NUMBERS = vocabulary("two three four five six seven eight nine ten twice")
+PREFERENCES = vocabulary("prefer prefers preferred preference favorite favourite fave")
+CORRECTIONS = vocabulary(
     "actually anymore changed correction instead longer moved now postponed rescheduled switched updated"
 )
 
 ASKS_WHEN = re.compile(r"^when\b|\bhow long\b|\b(?:what|which|how many) (?:date|day|week|month|year|time)")
 ASKS_NUMBER = re.compile(r"\bhow (?:many|much)\b")
-ASKS_NAME = _words("where which who name names")
+ASKS_NAME = vocabulary("where which who name names")
 ASKS_ASSISTANT = re.compile(r"\b(?:did|have|had) you\b|\byou (?:\w+ed|said|told|wrote|gave|made|put|ran)\b|\byour\b")
 
 RULE = r"(?im)(?:^|[.!;:] |\bplease )(?:always|never) |\bfrom now on\b"

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from memctl.language.relative_dates import resolve_dates
-from memctl.language.words import STOP_WORDS, is_cjk, sentences, vocabulary, without_code
+from memctl.language.words import STOP_WORDS, is_cjk, sentences, without_code
 from memctl.records.shapes import RAW_MARK, Entry, Message
-from memctl.text import one_line, shorten
+from memctl.text import one_line, shorten, vocabulary
 
 _LONGEST_SENTENCE = 240
 _WORTH_TELLING = 3.0

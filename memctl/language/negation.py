@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
-from memctl.language.words import is_content, sentences, stem, vocabulary, words
+from memctl.language.words import is_content, sentences, stem, words
+from memctl.text import vocabulary
 
 # These deny what follows them.
 _NEGATORS = vocabulary(

@@ -4,10 +4,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
-
-def vocabulary(listing: str) -> frozenset[str]:
-    return frozenset(listing.split())
-
+from memctl.text import vocabulary
 
 CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 STOP_WORDS = vocabulary(

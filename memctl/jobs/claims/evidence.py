@@ -9,8 +9,9 @@ from memctl.jobs.claims.grounds import Excerpt, Grounds, around, gather, spoken,
 from memctl.language.negation import contradicts, reverses, stance
 from memctl.language.particulars import capitalises_nouns, identifiers, names, swapped_calendar_word, wrong_figure
 from memctl.language.quantities import in_digits, numbers
-from memctl.language.words import content_words, is_content, sentences, stem, vocabulary, words
+from memctl.language.words import content_words, is_content, sentences, stem, words
 from memctl.records.shapes import Evidence, Message
+from memctl.text import vocabulary
 
 LONGEST_CLAIM = 4000
 _INTRODUCTION = re.compile(r"\b(?i:my name is|my name['’]s|call me|i am|i['’]m) ([^\W\d]+(?: [A-Z]\w+)?)")

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from functools import cache
 
 from memctl.language.quantities import NUMBER_WORDS
-from memctl.language.words import content_words, is_cjk, is_content, stem, vocabulary, words
+from memctl.language.words import content_words, is_cjk, is_content, stem, words
+from memctl.text import vocabulary
 
 _SHARE_QUOTED = 0.15
 _SHARE_WITH_CONTEXT = 0.4
