@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ class Listing:
     prices: tuple[float, float] | None = None  # US dollars for a token in, and a token out.
 
 
+@cache
 def look_up(name: str) -> Listing:
     row = _row(name)
     prices = row.get("input_cost_per_token"), row.get("output_cost_per_token")
