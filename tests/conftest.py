@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -59,26 +60,39 @@ def git(folder, *args):
     return done.stdout.strip()
 
 
-@pytest.fixture(autouse=True)
-def home(tmp_path, monkeypatch):
+def move_home(monkeypatch, parent):
     for name in [name for name in os.environ if not name.startswith(_KEPT)]:
         monkeypatch.delenv(name)
-    folder = tmp_path / "home"
+    folder = parent / "home"
     folder.mkdir()
     monkeypatch.setenv("HOME", str(folder))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(folder / ".config"))
     monkeypatch.setenv("XDG_DATA_HOME", str(folder / ".local" / "share"))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
-    monkeypatch.chdir(tmp_path)
+    monkeypatch.chdir(parent)
     return folder
 
 
-@pytest.fixture
-def workspace(home, tmp_path, monkeypatch):
-    root = tmp_path / "workspace"
-    monkeypatch.setenv("MEMCTL_WORKSPACE", str(root))
-    result = run_memctl("init")
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    return move_home(monkeypatch, tmp_path)
+
+
+@pytest.fixture(scope="session")
+def new_workspace(tmp_path_factory):
+    """Made once, since copying it takes a tenth of the time of `init`."""
+    parent = tmp_path_factory.mktemp("new")
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        move_home(monkeypatch, parent)
+        result = run_memctl("-w", "workspace", "init")
     assert result.code == 0, result.err
+    return parent / "workspace"
+
+
+@pytest.fixture
+def workspace(new_workspace, home, tmp_path, monkeypatch):
+    root = shutil.copytree(new_workspace, tmp_path / "workspace")
+    monkeypatch.setenv("MEMCTL_WORKSPACE", str(root))
     return root
 
 

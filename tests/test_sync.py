@@ -159,8 +159,10 @@ def test_a_remote_cannot_plant_links_or_local_files_or_a_newer_format(pair, remo
     assert result.code == 1 and "format 2" in result.err
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_three_clones_doing_random_work_end_with_the_same_memory(pair, remote, tmp_path, model, seed):
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_three_clones_doing_random_work_end_with_the_same_memory(pair, remote, tmp_path, model, seed, thorough):
+    if seed > 1 and not thorough:
+        pytest.skip("runs with --thorough")
     on(tmp_path / "third", "init", "--clone", remote)
     machines, dice, model.answer = [*pair, tmp_path / "third"], random.Random(seed), honest
     chats = [write_chat(f"Crate {n} holds {n * 3} bolts", at=f"2026-03-{n:02}T10:00:00+00:00") for n in range(2, 12)]
