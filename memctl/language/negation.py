@@ -41,6 +41,8 @@ _CLAUSE_END = re.compile(
     re.I,
 )
 _RANKING = re.compile(r"\b(\w+) (?:over|(?:rather |more |better )?than|instead of|to|before) (?=(\w+))", re.I)
+# "I haven't been there yet" denies that it has happened, and leaves a wish or a plan open.
+_PROSPECT = re.compile(r"\b(?:will|(?:wants?|plans?|planning|hopes?|intends?|going|open|like) to|considering)\b", re.I)
 _ITEM_END = re.compile(r",|\band\b", re.I)
 # What is denied in "I don't like Java" is Java: the same speaker may well like something else.
 _LIGHT_VERBS = vocabulary("like love enjoy prefe want use need think know get go make take let longe anymo")
@@ -52,6 +54,8 @@ class Stance:
     unsure: set[str] = field(default_factory=set)
     denials: list[set[str]] = field(default_factory=list)
     hedges: set[str] = field(default_factory=set)
+    not_yet: list[set[str]] = field(default_factory=list)  # Those of the denials that hold only so far.
+    foreseen: set[str] = field(default_factory=set)  # Those of the affirmed words that are wished for or planned.
     is_open: bool = False  # It denies something unnamed: "I haven't, but...".
 
     @property
@@ -93,7 +97,8 @@ def _is_invented(denial: set[str], quoted: Stance, nearby: Stance) -> bool:
 
 def _is_affirmed(denial: set[str], claim: Stance, quoted: Stance) -> bool:
     only_denied = denial - quoted.affirmed
-    return not denial & claim.doubted and 2 * len(only_denied & claim.affirmed) > len(only_denied)
+    affirmed = claim.affirmed - claim.foreseen if any(denial <= other for other in quoted.not_yet) else claim.affirmed
+    return not denial & claim.doubted and 2 * len(only_denied & affirmed) > len(only_denied)
 
 
 def _is_borrowed(denial: set[str], claim: Stance, quoted: Stance, nearby: Stance) -> bool:
@@ -131,6 +136,8 @@ def _read_clause(clause: str, found: Stance) -> None:
             found.hedges |= _stems(list(hedges))
         else:
             found.affirmed |= _stems(said)
+            if prospect := _PROSPECT.search(item):
+                found.foreseen |= _stems(words(item[prospect.end() :]))
         in_denied_list |= bool(negators and _stems(said))
 
 
@@ -141,6 +148,7 @@ def _read_denial(said: list[str], negators: list[int], found: Stance) -> None:
     # Two negators may cancel ("I don't hate it") or agree ("neither this nor that").
     if len(negators) == 1 and (after or before) and "either" not in said:
         found.denials.append(after if after - _LIGHT_VERBS else before | after)
+        found.not_yet += found.denials[-1:] * ("yet" in said)
 
 
 def _stems(said: list[str]) -> set[str]:

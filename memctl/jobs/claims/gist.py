@@ -101,7 +101,9 @@ def _places(text: str) -> Iterator[tuple[tuple[str, str, bool], str]]:
     for clause in re.split(r"[.,;!?](?:\s|$)|\n", text):
         said = [word for word in words(clause) if is_content(word) or word in _LINKS]
         stems, is_negated = ["", *map(stem, said), ""], "not" in words(clause)
-        yield from (((stems[n], stems[n + 2], is_negated), word) for n, word in enumerate(said) if len(said) > 1)
+        places = (((stems[n], stems[n + 2], is_negated), word) for n, word in enumerate(said))
+        # Any list may end in "and ...", so that is no place.
+        yield from ((place, word) for place, word in places if {*place[:2]} - {"", "and"})
 
 
 @cache
