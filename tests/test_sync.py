@@ -255,3 +255,29 @@ def test_sync_says_when_it_replaces_the_remotes_history(pair):
     assert "Would replace the history" in on(pair[0], "sync", "--dry-run").out
     assert "Replaced the history" in on(pair[0], "sync").out
     assert not on(pair[1], "sync", "--json").json["replaced_history"]
+
+
+@pytest.mark.parametrize(
+    ("base", "here", "there", "merged"),
+    [
+        ("# M|## Ops|- pager", "# M|- zebra|## Ops|- pager", "# M|## Work|- pager", "# M|- zebra|## Work|- pager"),
+        (
+            "# M|## Todo|- dns|- cert|## Done|- domain",
+            "# M|## Todo|- dns|- cert|## Done|- domain|  - paid",
+            "# M|## Todo|- cert|## Done|- domain|- dns",
+            "# M|## Todo|- cert|## Done|- domain|  - paid|- dns",
+        ),
+        ("# M|One.|Two.", "# M|One!|Two.", "# M|One.|Two!", "# M|One!|Two!"),
+        ("# M|One.", "# M|One!", "# M|One?", "# M|One?|One!"),
+    ],
+)
+def test_neighbouring_hand_edits_on_two_machines_both_hold(pair, base, here, there, merged):
+    def save(machine, text):
+        (machine / MEMORY).write_text(text.replace("|", "\n") + "\n")
+
+    save(pair[0], base)
+    converge(*pair)
+    save(pair[0], here)
+    save(pair[1], there)
+    converge(*pair)
+    assert "|".join((pair[0] / MEMORY).read_text().splitlines()) == merged

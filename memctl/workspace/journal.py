@@ -7,7 +7,6 @@ interrupted journal spares whatever was edited since.
 import json
 import os
 import stat
-import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from hashlib import sha256
@@ -24,6 +23,7 @@ from memctl.workspace.git import MEMCTL, Repository
 from memctl.workspace.git_locks import clear_locks
 from memctl.workspace.layout import CURSOR, DREAM_CURSOR, HISTORY, INDEX_LOCK, JOURNAL, UNTRACKED, Workspace
 from memctl.workspace.legacy import LEGACY
+from memctl.workspace.merging import merge_text
 from memctl.workspace.snapshot import read_document
 
 _FLUSHES_AT_ONCE = 8
@@ -92,18 +92,6 @@ def content_to_commit(workspace: Workspace, name: str) -> bytes | None:
 def last_committed(repository: Repository, name: str) -> str:
     """What stands in for a document that is found blank or missing."""
     return repository.committed(name).decode(errors="replace")
-
-
-def merge_text(repository: Repository, ours: bytes, base: bytes, theirs: bytes) -> bytes:
-    """A three-way merge that keeps both sides where they conflict."""
-    if ours in (base, theirs):
-        return theirs
-    with tempfile.TemporaryDirectory() as folder:
-        paths = [Path(folder, name) for name in ("ours", "base", "theirs")]
-        for path, content in zip(paths, (ours, base, theirs), strict=True):
-            path.write_bytes(content)
-        status, merged, _ = repository.raw("merge-file", "--union", "--stdout", *map(str, paths))
-    return ours if status else merged
 
 
 def _finish(workspace: Workspace, repository: Repository, journal: Journal, *, is_committed: bool) -> None:
@@ -196,12 +184,8 @@ def current_content(workspace: Workspace, repository: Repository, name: str) -> 
 def _rewritten(workspace: Workspace, repository: Repository, step: Step) -> bytes:
     if step["before"] is None:
         return as_bytes(step["text"])
-    return merge_text(
-        repository,
-        current_content(workspace, repository, step["path"]),
-        as_bytes(step["before"]),
-        as_bytes(step["text"]),
-    )
+    ours = current_content(workspace, repository, step["path"])
+    return merge_text(ours, as_bytes(step["before"]), as_bytes(step["text"]))
 
 
 def _edited(workspace: Workspace, repository: Repository, step: Step) -> bytes:

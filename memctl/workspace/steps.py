@@ -9,8 +9,9 @@ from memctl.records.shapes import Entry
 from memctl.workspace import history, ledger, markdown
 from memctl.workspace.change import HAND_EDITS, Change
 from memctl.workspace.git import Repository
-from memctl.workspace.journal import Step, as_text, last_committed, line_hash, merge_text
+from memctl.workspace.journal import Step, as_text, last_committed, line_hash
 from memctl.workspace.layout import HISTORY, INDEX, LOCAL, SET_ASIDE, Workspace
+from memctl.workspace.merging import merge_text
 from memctl.workspace.reconcile import alignment
 from memctl.workspace.snapshot import Snapshot
 
@@ -58,7 +59,7 @@ def _document_steps(repository: Repository, snapshot: Snapshot, change: Change) 
         if (rewrite := change.rewrites.get(file)) and rewrite.after is not None:
             ours, theirs = text, rewrite.after.decode(errors="replace")
             before = ours.encode() if rewrite.before is None else rewrite.before
-            text = merge_text(repository, ours.encode(), before, rewrite.after).decode(errors="replace")
+            text = merge_text(ours.encode(), before, rewrite.after).decode(errors="replace")
             doubled = set(_copies(text) - (_copies(ours) | _copies(theirs)))
         remove, add = alignment(file, text, change.state, doubled)
         yield {"do": "edit", "path": file, "remove": remove, "add": add}

@@ -12,10 +12,11 @@ from memctl.records.shapes import Entry, Message
 from memctl.workspace import jsonl, markdown
 from memctl.workspace.change import Change
 from memctl.workspace.git import Repository
-from memctl.workspace.journal import current_content, merge_text
+from memctl.workspace.journal import current_content
 from memctl.workspace.jsonl import Record
 from memctl.workspace.layout import ARCHIVE, LEDGER, RECORD_FOLDERS, SET_ASIDE, TRANSCRIPTS, Workspace
 from memctl.workspace.legacy import LEGACY
+from memctl.workspace.merging import merge_text
 from memctl.workspace.skills import skill_paths
 from memctl.workspace.snapshot import Snapshot
 
@@ -113,7 +114,7 @@ def _rewrite_markdown(files: Files, change: Change, scrubber: Scrubber) -> None:
     for name in dict.fromkeys([*DOCUMENTS, *skill_paths(workspace), *arriving]):
         text = current = current_content(workspace, repository, name)
         if rewrite := change.rewrites.get(name):
-            text = merge_text(repository, current, rewrite.before or b"", rewrite.after or b"")
+            text = merge_text(current, rewrite.before or b"", rewrite.after or b"")
         if (after := scrubber.file(name, text)) != text:
             change.rewrite(name, after, current)
 

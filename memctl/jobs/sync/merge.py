@@ -19,7 +19,6 @@ from memctl.records.times import instant
 from memctl.workspace import jsonl
 from memctl.workspace.change import Change
 from memctl.workspace.git import Repository
-from memctl.workspace.journal import merge_text
 from memctl.workspace.jsonl import Record
 from memctl.workspace.layout import (
     CURSOR,
@@ -30,6 +29,7 @@ from memctl.workspace.layout import (
     UNTRACKED,
     is_record_file,
 )
+from memctl.workspace.merging import merge_text
 from memctl.workspace.purges import common_commit
 from memctl.workspace.reconcile import lines_of
 from memctl.workspace.settings import load_settings
@@ -111,9 +111,7 @@ class Merge:
             base = skill.body.encode()  # Both machines dreamed this skill. One version will do.
         if name in (CURSOR, DREAM_CURSOR):
             self._change.rewrite(name, self._their(name) if theirs else None)
-        elif name == SETTINGS and not self._is_valid(
-            merge_text(self._repository, self._files.read(name), base, self._their(name))
-        ):
+        elif name == SETTINGS and not self._is_valid(merge_text(self._files.read(name), base, self._their(name))):
             log.warning("Both machines changed %s, and this one's version is kept for both.", SETTINGS)
         elif theirs or name not in (*DOCUMENTS, SETTINGS):
             self._change.rewrite(
