@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from memctl.workspace.markdown import edit, key, parse, split_lines
 
 PIECES = ["# Title", "## Work", "- one", "* two", "1. three", "2. four", "  more", "  - nested", "", "prose", "```"]
-PIECES += ["<!--", "-->", "---", "> - quoted", "    code", "-", "\t- tab", "k: v", "===", "<div>", " - five"]
+PIECES += ["<!--", "-->", "---", "> - quoted", "    code", "-", "\t- tab", "k: v", "===", "<div>", " - five", "Lead:"]
 
 
 def items(text):
@@ -35,6 +35,10 @@ def test_pasted_spaces_and_colours_do_not_hide_an_item():
         ("# T\n## S\n+ a\n\nend\n", "s", "# T\n## S\n+ a\n+ x\n\nend\n"),
         ("# T\n## S\n- a\n", "", "# T\n\n- x\n\n## S\n- a\n"),
         ("# T\n- a", "New", "# T\n- a\n\n## New\n\n- x\n"),
+        ("# T\n\nNever:\n- a\n", "", "# T\n\n- x\n\nNever:\n- a\n"),
+        ("# T\n\n**Never**\n- a\n", "Never", "# T\n\n**Never**\n- a\n- x\n"),
+        ("## A\n### S\n- a\n## B\n### S\n- b\n", "A > S", "## A\n### S\n- a\n- x\n## B\n### S\n- b\n"),
+        ("## A\n### S\n- a\n", "S", "## A\n### S\n- a\n- x\n"),
         ("```\nnever closed\n", "S", "- x\n```\nnever closed\n"),
     ],
 )

@@ -257,3 +257,48 @@ print(*{"litellm", "tiktoken", "git", "pydantic", "markdown_it", "filelock", "nu
 @pytest.mark.parametrize("args", [("--budget", -1), ("--as-of", "soon"), ("--json", "--format", "vm")])
 def test_senseless_options_are_wrong_usage(memctl, args):
     assert memctl("pack", *args).code == 2
+
+
+SECTIONS = """# Memory
+
+## Billing
+### Production
+- Port 1111
+- Runs Postgres
+
+Never do these:
+- Force push
+
+## Search
+### Production
+- Port 3333
+- Runs Postgres
+"""
+
+
+@pytest.mark.parametrize(
+    ("format", "form"),
+    [("markdown", "### {}\n- {}\n"), ("vm", '"{}: {}"'), ("json", '"section": "{}", "text": "{}"')],
+)
+def test_a_line_is_packed_with_every_heading_and_lead_in_above_it(memctl, workspace, format, form):
+    (workspace / "memory/MEMORY.md").write_text(SECTIONS)
+    packed = memctl("pack", "--format", format).out
+    assert form.format("Billing > Production", "Port 1111") in packed
+    assert form.format("Search > Production", "Port 3333") in packed
+    assert form.format("Billing > Production > Never do these", "Force push") in packed
+    assert packed.count("Runs Postgres") == 2 and packed.count("Never do these") == 1
+
+
+def test_a_line_is_found_by_an_outer_heading_and_shown_with_it(memctl, workspace):
+    (workspace / "memory/MEMORY.md").write_text(SECTIONS)
+    assert "fact (Search > Production): Port 3333" in memctl("search", "search").out
+
+
+def test_a_line_written_or_moved_under_a_projects_heading_is_that_projects(memctl, workspace):
+    memctl("remember", "Port is 6543", "--project", "api")
+    memctl("remember", "Port is 80", "--project", "web")
+    (workspace / "memory/MEMORY.md").write_text("# M\n## API\n- Ship with make\n## web\n- Port is 80\n- Port is 6543\n")
+    for _ in range(2):
+        api, web = (memctl("pack", "--project", name).out for name in ("api", "web"))
+        assert "Ship" in api and "Ship" not in web and "6543" in web and "6543" not in api
+        memctl("remember", "This records the edit")

@@ -40,5 +40,6 @@ def _line(hit: job.Hit) -> str:
         label = speaker_label(hit["role"], hit["name"] or "")
     else:
         label = hit["kind"] if hit["status"] in (None, "live") else f"{hit['status']} fact"
+    label += f" ({hit['section']})" if hit["section"] else ""
     where = f"{output.paint(short(hit['id']), 'yellow')}  {hit['at'][:10]}" if hit["at"] else hit["file"]
     return f"{where}  {output.paint(label, 'cyan')}: {one_line(clean(hit['text']))}"

@@ -12,14 +12,14 @@ from memctl.index.threads import Line, Threads
 from memctl.records.facts import DOCUMENTS, MEMORY
 from memctl.records.ids import fact_id, make_id
 from memctl.records.strength import is_working
-from memctl.text import clean, shorten
+from memctl.text import clean, normalise, shorten
 from memctl.workspace import markdown
 from memctl.workspace.layout import HISTORY, SETTINGS, Workspace
 from memctl.workspace.skills import read_skills
 from memctl.workspace.snapshot import Snapshot, read_snapshot
 
 _TIMELESS = "1970-01-02T00:00:00+00:00"
-_SECTION_LENGTH, _COMPANIONS = 80, 5
+_SECTION_LENGTH, _COMPANIONS = 160, 5
 _NOT_IN_A_FILE = 1 << 40
 
 
@@ -66,7 +66,7 @@ def _facts(snapshot: Snapshot) -> Iterator[Note]:
     items = {
         fact_id(name, item.text): (_place(name, item), item.section)
         for name, text in snapshot.documents.items()
-        for item in markdown.parse(text).items
+        for item in reversed(markdown.parse(text).items)
     }
     for fact in snapshot.state.lines("live", "evicted", "superseded"):
         place, section = items.get(fact.id, (_NOT_IN_A_FILE, fact.section))
@@ -76,10 +76,17 @@ def _facts(snapshot: Snapshot) -> Iterator[Note]:
 
 def _prose(snapshot: Snapshot) -> Iterator[Note]:
     for name, text in snapshot.documents.items():
-        for block in markdown.parse(text).prose:
+        outline = markdown.parse(text)
+        for block in [*outline.prose, *_repeats(outline.items)]:
             record = {"id": make_id("p", name, block.section, block.text), "at": _TIMELESS}
             line = Line(record, block.text, _section(block.section))
             yield Note(PROSE, line, {"file": name}, name != MEMORY, _place(name, block))
+
+
+def _repeats(items: list[markdown.Block]) -> Iterator[markdown.Block]:
+    """One text is one fact, but under another heading it says something more."""
+    first: dict[str, str] = {}
+    return (item for item in items if first.setdefault(normalise(item.text), item.section) != item.section)
 
 
 def _skills(workspace: Workspace) -> Iterator[Note]:
@@ -96,8 +103,8 @@ def _foreign(snapshot: Snapshot) -> Iterator[Note]:
             yield Note(ENTRY, Line({"id": entry["id"], "at": entry["at"]}, entry["content"]), {})
 
 
-def _section(title: str) -> tuple[tuple[str, str], ...]:
-    shown = shorten(clean(title), _SECTION_LENGTH)
+def _section(name: str) -> tuple[tuple[str, str], ...]:
+    shown = shorten(clean(name)[::-1], _SECTION_LENGTH)[::-1]  # The nearest heading matters most.
     return ((SECTION, shown),) if shown else ()
 
 

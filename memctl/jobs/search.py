@@ -4,8 +4,9 @@ import sqlite3
 from typing import TypedDict
 
 from memctl.errors import UsageError
+from memctl.index.passages import SECTION
 from memctl.index.ranking import Match, rank
-from memctl.index.reading import passages_of
+from memctl.index.reading import Passage, passages_of
 from memctl.index.schema import CHAT, KIND_NAMES, PROSE, SKILL
 from memctl.index.scope import Scope
 from memctl.jobs.store import Store
@@ -26,6 +27,7 @@ class Hit(TypedDict):
     conversation: str | None
     project: str | None
     file: str | None
+    section: str | None  # The headings above a fact or a note.
     status: str | None  # Of a fact: live, evicted or superseded.
 
 
@@ -48,13 +50,13 @@ def _hits(db: sqlite3.Connection, matches: list[Match], scope: Scope, limit: int
         fact = match.note and match.note.fact
         if match.direct and len(best) < limit and not (fact and scope.as_of and not scope.holds(fact)):
             best.setdefault(match.passage.id, match)
-    # A note may have been found by its heading, and a skill by its body.
-    openings = passages_of(db, [key for key, match in best.items() if not match.passage.is_text])
-    return [(match, _hit(match, openings.get(key, [match.passage])[0].text)) for key, match in best.items()]
+    notes = passages_of(db, [key for key, match in best.items() if match.note])
+    return [(match, _hit(match, notes.get(key, [match.passage]))) for key, match in best.items()]
 
 
-def _hit(match: Match, text: str) -> Hit:
+def _hit(match: Match, whole: list[Passage]) -> Hit:
     passage, fact = match.passage, match.note.fact if match.note else None
+    text = passage.text if passage.is_text else whole[0].text  # A note is also found by its heading or its body.
     return Hit(
         id=passage.id,
         kind=KIND_NAMES.get(passage.kind, "entry"),
@@ -66,5 +68,6 @@ def _hit(match: Match, text: str) -> Hit:
         conversation=passage.thread if passage.kind == CHAT else None,
         project=passage.project,
         file=(match.note.file or None) if match.note else None,
+        section=next((part.text for part in whole if part.form == SECTION), None),
         status=fact.status if fact else None,
     )

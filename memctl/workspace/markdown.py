@@ -4,28 +4,33 @@ import re
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from itertools import product
 from typing import TYPE_CHECKING, TypedDict
 
 from memctl.records.ids import fact_id
-from memctl.text import clean, normalise
+from memctl.text import clean, normalise, one_line
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
+    from markdown_it.token import Token
 
 MAX_NESTING = 100
 BOM = "\ufeff"
+UNDER = " > "  # Joins the parts of a section's name.
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _MARKER = re.compile(r"[ \t]*(?:[-*+]|\d{1,9}[.)])[ \t]*")
+# What introduces a list is as much its heading as one that is written with "#".
+_LEAD_IN = re.compile(r".*[:：][*_]*|(\*\*|__)[^*]+\1")
+_LEAD_IN_LEVEL = 7
 _FRONT_MATTER_KEY = re.compile(r"[\w-]+:")
 
 
 @dataclass(frozen=True)
 class Block:
     text: str
-    section: str
+    section: str  # Every heading above it but the file's title, outermost first.
     start: int  # A half-open range of lines.
     end: int
 
@@ -49,6 +54,20 @@ def key(text: str) -> str:
     return fact_id("", text)
 
 
+def title(line: str) -> str:
+    """A heading or a lead-in, without its marks."""
+    return one_line(line).strip("#*_:： ")
+
+
+def sections_named(outline: Outline, name: str) -> list[str]:
+    """The section of that full name or, failing that, those whose names end with it, outermost first."""
+    sections = {normalise(heading.section): heading.section for heading in outline.headings}
+    if (wanted := normalise(name)) in sections:
+        return [sections[wanted]]
+    found = [section for known, section in sections.items() if known.endswith(UNDER + wanted)]
+    return sorted(found, key=lambda section: section.count(UNDER))
+
+
 def split_lines(text: str) -> list[str]:
     """Lines with their ends, broken only where Markdown breaks them."""
     return _LINE.findall(text)
@@ -63,23 +82,27 @@ def parse(text: str) -> Outline:
     outline = Outline(too_deep=any(token.level >= MAX_NESTING - 1 for token in tokens))
     if skipped:
         outline.prose.append(Block("".join(lines[:skipped]).strip(), "", 0, skipped))
-    section = ""
+    above: dict[int, str] = {}
     for position, token in enumerate(tokens):
+        if token.level == 0 and token.type.endswith("list_close"):
+            above.pop(_LEAD_IN_LEVEL, None)
         is_item = token.type == "list_item_open" and token.level == 1
         if not token.map or not (is_item or (token.level == 0 and not token.type.endswith("list_open"))):
             continue
         start, end = token.map
         while end > start + 1 and (end > len(lines) or not lines[end - 1].strip()):
             end -= 1
-        body = [line.rstrip("\r\n") for line in lines[start:end]]
-        if token.type == "heading_open":
-            title = tokens[position + 1].content
-            section = "" if token.tag == "h1" and not outline.headings else title
-            outline.headings.append(Block(title, section, start, end))
-        elif not is_item:
-            outline.prose.append(Block("\n".join(body), section, start, end))
-        elif normalise(words := _item_text(body)):
-            outline.items.append(Block(words, section, start, end))
+        body = "\n".join(line.rstrip("\r\n") for line in lines[start:end])
+        level, name = _heading(tokens[position : position + 4])
+        if level and (level > 1 or outline.headings):  # The first is the file's title.
+            above = {higher: other for higher, other in above.items() if higher < level} | {level: name}
+        block = Block(body, UNDER.join(filter(None, above.values())), start, end)
+        if level:
+            outline.headings.append(replace(block, text=name))
+        if is_item and normalise(words := _item_text(body)):
+            outline.items.append(replace(block, text=words))
+        elif not is_item and (not level or (level == _LEAD_IN_LEVEL and name != title(body))):
+            outline.prose.append(block)
     return outline
 
 
@@ -111,9 +134,19 @@ def _front_matter_length(lines: list[str]) -> int:
     return next((number + 1 for number, line in enumerate(lines) if number and line.rstrip() == "---"), 0)
 
 
-def _item_text(lines: list[str]) -> str:
-    first = _MARKER.sub("", lines[0], count=1)
-    return f"{first}\n{textwrap.dedent(chr(10).join(lines[1:]))}".strip()
+def _heading(tokens: list["Token"]) -> tuple[int, str]:
+    """The level and name of the heading or lead-in that these tokens open, or level 0."""
+    if tokens[0].type == "heading_open":
+        return int(tokens[0].tag[1]), one_line(tokens[1].content)
+    is_above_list = tokens[0].type == "paragraph_open" and tokens[-1].type.endswith("list_open")
+    if is_above_list and _LEAD_IN.fullmatch(sentence := one_line(tokens[1].content).rpartition(". ")[2]):
+        return _LEAD_IN_LEVEL, title(sentence)
+    return 0, ""
+
+
+def _item_text(body: str) -> str:
+    first, _, rest = body.partition("\n")
+    return f"{_MARKER.sub('', first, count=1)}\n{textwrap.dedent(rest)}".strip()
 
 
 def _edited(text: str, remove: set[str], add: list[Addition], *, at_top: bool, gap: str) -> str:
@@ -127,7 +160,8 @@ def _edited(text: str, remove: set[str], add: list[Addition], *, at_top: bool, g
             marker = _MARKER.match(lines[old.start])
             inserts[old.start] += _item(addition["text"], f"{marker[0].rstrip()} " if marker else "- ")
         else:
-            sections["" if at_top else normalise(addition["section"])].append(addition)
+            section = next(iter(sections_named(outline, addition["section"])), addition["section"])
+            sections[normalise(section)].append(addition)
     if at_top and add:
         items = "".join(_item(addition["text"], "- ") for addition in add)
         inserts[_front_matter_length(lines)] += items + gap

@@ -6,7 +6,7 @@ from datetime import datetime
 from difflib import get_close_matches
 from typing import NamedTuple
 
-from memctl.records.facts import Fact
+from memctl.records.facts import MEMORY, Fact
 from memctl.records.fold import State
 from memctl.records.ids import fact_id
 from memctl.records.times import stamp
@@ -24,6 +24,7 @@ class Line(NamedTuple):
     id: str
     text: str  # As it may be stored: clean and redacted.
     item: Block
+    project: str | None = None  # The one that a heading above it names.
 
 
 class Adoption(NamedTuple):
@@ -49,11 +50,17 @@ def reconcile(workspace: Workspace, documents: dict[str, str], change: Change, a
     Leave out of `documents` a file found empty or missing: nanobot and editors truncate before they write.
     """
     state = change.state
+    projects = {normalise(fact.project): fact.project for fact in state.facts.values() if fact.project}
     for file, text in documents.items():
-        found = {line.id: line for line in lines_of(file, text, state)}
+        found: dict[str, Line] = {}
+        for written in lines_of(file, text, state):
+            names = map(normalise, written.item.section.split(markdown.UNDER) if file == MEMORY else [])
+            found.setdefault(written.id, written._replace(project=next(filter(None, map(projects.get, names)), None)))
         missing = []
         for fact in [fact for fact in state.lines("live") if fact.file == file]:
             if line := found.pop(fact.id, None):
+                if line.project and normalise(line.project) not in normalise(fact.section).split(markdown.UNDER):
+                    fact.project = line.project  # It was moved there.
                 fact.text, fact.section = line.text, line.item.section
             else:
                 missing.append(replace(fact))
@@ -92,6 +99,7 @@ def _adopt(
 
     is_foreign, written = origin
     inherited = {name: getattr(earlier, name, None) for name in ("kind", "importance", "tags", "project")}
+    inherited["project"] = line.project or inherited["project"]
     change.emit(
         "add",
         line.id,

@@ -191,10 +191,11 @@ class Editor:
     def _section(self, wanted: str | None, file: str) -> str:
         """A heading is not checked against evidence, so a new one may be no more than a name."""
         name = one_line(wanted or "").strip("# ")
-        headings = markdown.parse(self._snapshot.documents[file]).headings
-        for heading in (heading for heading in headings if normalise(heading.text) == normalise(name)):
-            return as_line(heading.section) if heading.section else ""
-        return as_line(name) if _SECTION_NAME.fullmatch(name) else ""
+        outline = markdown.parse(self._snapshot.documents[file])
+        if known := markdown.sections_named(outline, name):
+            return as_line(known[0]) if len(known) == 1 and known[0] else ""
+        is_title = any(normalise(heading.text) == normalise(name) for heading in outline.headings)
+        return as_line(name) if _SECTION_NAME.fullmatch(name) and not is_title else ""
 
 
 def add_line(change: Change, finding: Finding, file: str, section: str, project: str | None, **extra: Any) -> Fact:

@@ -50,7 +50,7 @@ class Scrubber:
         lines, outline = markdown.split_lines(text), markdown.parse(text)
         facts = {n for item in outline.items for n in range(item.start, item.end)} if name in DOCUMENTS else set()
         gone = {n for n, line in enumerate(lines) if n not in facts and self._is_named(line)}
-        for block in outline.prose + outline.items:  # The text may be wrapped over several lines.
+        for block in outline.prose + outline.headings + outline.items:  # The text may be wrapped over several lines.
             span = set(range(block.start, block.end)) - facts
             if not span & gone and self.needle.is_in(block.text):
                 gone |= span
@@ -89,7 +89,7 @@ class Scrubber:
     def _stripped(self, event: Record) -> Record:
         unwanted = {
             "evidence": self._cites(event) or self.needle.is_in_record(event.get("evidence")),
-            "section": self._is_named(event.get("section", "")),
+            "section": any(map(self._is_named, event.get("section", "").split(markdown.UNDER))),
             "tags": any(map(self.needle.is_in, event.get("tags", []))),
             "project": self._is_named(event.get("project", "")),
         }
@@ -102,9 +102,8 @@ class Scrubber:
 
 def line_key(line: str) -> str | None:
     """The same for a heading and its name. A line with no word, such as a fence, says nothing and has none."""
-    return (
-        markdown.key(line.lstrip("# ")) if any(map(str.isalnum, line)) and not line.startswith(("```", "~~~")) else None
-    )
+    says_something = any(map(str.isalnum, line)) and not line.startswith(("```", "~~~"))
+    return markdown.key(markdown.title(line)) if says_something else None
 
 
 def cited_ids(event: Record) -> list[str]:

@@ -17,7 +17,8 @@ SINGLE_TOKENS = frozenset(
     {"\n", ">\n", "):", "##", "###", "***\n", "</", "memory", " …", " (", " [", "]:", ".md", " USER"}
     | {" MEMORY", " Facts", " Skills", "History", "Digest", "Summary", "VM", '{"', '":', ' "', '",', " true"}
     | {"id", "kind", "message", "entry", "fact", "skill", "note", "date", "role", "user", "assistant", "tool"}
-    | {"system", "name", "text", "cut", "file", "items", "budget", "left", "_out", "count", "ids", " [\n", ' {"'}
+    | {"system", "name", "text", "section", "cut", "file", "items", "budget", "left", "_out", "count", "ids"}
+    | {" [\n", ' {"'}
 )
 _PIECE = re.compile(r"[^\r\nA-Za-z0-9]?[A-Za-z]+|[0-9]{1,3}| ?[^\sA-Za-z0-9]+[\r\n]*|\s*[\r\n]|\s+(?!\S)|\s")
 _FIRST_PIECES = re.compile(r"[\W_]*\w*")

@@ -22,6 +22,9 @@ class Text(NamedTuple):
     tokens: int
 
 
+_NO_TEXT = Text("", 0)
+
+
 class Item(NamedTuple):
     """A record, of which some or all passages are packed."""
 
@@ -93,7 +96,7 @@ class Markdown(Layout):
         title = "Skills" if note.kind == SKILL else note.file.rpartition("/")[2] if note.working else "Facts"
         heading = (title, framed(f"## {title}\n"))
         if not item.section:  # These come first, so they need no divider.
-            return [heading, ("", Text("", 0))]
+            return [heading, ("", _NO_TEXT)]
         return [heading, (item.section.text, Text(f"### {plain(item.section.text)}\n", 1 + item.section.tokens))]
 
     def piece(self, piece: Piece) -> Text:
@@ -127,9 +130,14 @@ class Vm(Layout):
                 f"{label.text} {closed}\n", label.tokens + passage.tokens + passage.cut * (3 + tail_slack(closed))
             )
         label = framed("") if piece.continues else self._label(passage, passage.role or "")
-        named = f"{passage.name}: " if passage.name and not piece.continues else ""
-        value = _string(piece, named)
+        value = _string(piece, _NO_TEXT if piece.continues else self._prefix(piece.item))
         return Text(label.text + value.text + "\n" * (not piece.continued), label.tokens + value.tokens)
+
+    def _prefix(self, item: Item) -> Text:
+        if item.section:
+            return _section_string(item.section, "{}: ")
+        named = f"{item.first.name}: " if item.first.name else ""
+        return Text(named, size(named))
 
     def _label(self, passage: Passage, what: str) -> Text:
         shown = f" ({short(passage.id)})" if self.options.ids is not False else ""
@@ -150,13 +158,18 @@ class Json(Layout):
         return [whole, '{"memctl_pack": 1, "items": []}\n', "{}\n"]
 
     def piece(self, piece: Piece) -> Text:
-        opening = framed("" if piece.continues else json.dumps(self._fields(piece))[:-1] + ', "text":')
-        value = _string(piece, "")
+        opening, value = _NO_TEXT if piece.continues else self._opening(piece), _string(piece, _NO_TEXT)
         if piece.continued:
             return Text(opening.text + value.text, opening.tokens + value.tokens)
         closing = ', "cut": true},\n' if piece.stops_short else "},\n"
         slack = mark_slack(escaped(piece.passage.text)) + frame_tokens(f'"{closing}')
         return Text(opening.text + value.text + closing, opening.tokens + value.tokens + slack)
+
+    def _opening(self, piece: Piece) -> Text:
+        parts = [framed(json.dumps(self._fields(piece))[:-1] + ","), framed(' "text":')]
+        if piece.item.section:
+            parts[1:1] = [framed(' "section":'), _section_string(piece.item.section, ' "{}",')]
+        return Text("".join(part.text for part in parts), sum(part.tokens for part in parts))
 
     def _fields(self, piece: Piece) -> dict[str, str]:
         passage, note = piece.passage, piece.item.note
@@ -168,12 +181,17 @@ class Json(Layout):
 LAYOUTS: dict[str, type[Layout]] = {"markdown": Markdown, "vm": Vm, "json": Json}
 
 
-def _string(piece: Piece, prefix: str) -> Text:
+def _section_string(section: Passage, form: str) -> Text:
+    inside = escaped(section.text)
+    return Text(form.format(inside), section.quoted_tokens + mark_slack(inside) + 1)
+
+
+def _string(piece: Piece, prefix: Text) -> Text:
     """The piece's share of a quoted string, and of the newline after it."""
     body = escaped(piece.passage.text)
-    before, after = prefix + CUT * piece.starts_late, CUT * piece.stops_short
-    tokens = piece.passage.quoted_tokens
-    tokens += size(before) + head_slack(body) if before or piece.continues else 0
+    before, after = prefix.text + CUT * piece.starts_late, CUT * piece.stops_short
+    tokens = piece.passage.quoted_tokens + prefix.tokens + size(CUT) * piece.starts_late
+    tokens += head_slack(body) if before or piece.continues else 0
     tokens += size(after) + tail_slack(body) if after or piece.continued else 0
     opening, closing = "" if piece.continues else ' "', "" if piece.continued else '"'
     return Text(f"{opening}{before}{body}{after}{closing}", tokens)
