@@ -108,7 +108,7 @@ def redact(text: str) -> str:
 def _redact_once(text: str) -> str:
     lower = text.lower()
     if "private" in lower:
-        text = _PRIVATE_KEY.sub(_hide_key, _drop_private(text))
+        text = _PRIVATE_KEY.sub(_hide_key, without_private(text, closed_only=False))
     if "://" in text:
         text = _WEBHOOK.sub(rf"\1{MARK}", _URL_PASSWORD.sub(_hide_url_password, text))
     text = _hide(text, _shaped_secrets(text))
@@ -117,17 +117,19 @@ def _redact_once(text: str) -> str:
     return _hide(text, _named_secrets(text)) if any(map(lower.__contains__, _NAME_HINTS)) else text
 
 
-def _drop_private(text: str) -> str:
+def without_private(text: str, *, closed_only: bool) -> str:
     """Spans may nest. One that is never closed runs to the end, since showing it cannot be taken back."""
-    kept, depth, start = [], 0, 0
+    kept, depth, start = [], 0, 0  # `start` is where the text that is not yet accounted for begins.
     for tag in _PRIVATE_TAG.finditer(text):
         if tag[0][1] != "/":
             if not depth:
                 kept.append(text[start : tag.start()])
+                start = tag.start()
             depth += 1
         elif depth:
-            depth, start = depth - 1, tag.end()
-    return "".join(kept) + ("" if depth else text[start:])
+            depth -= 1
+            start = start if depth else tag.end()
+    return "".join(kept) + ("" if depth and not closed_only else text[start:])
 
 
 def _hide_key(found: re.Match[str]) -> str:

@@ -211,9 +211,77 @@ def test_a_label_in_a_code_block_starts_no_turn():
 
 
 def test_a_replys_list_or_heading_does_not_become_the_users_words():
-    reply = "Two roles:\n- User: always trusted\n### User\n### Tool"
+    reply = "Two roles:\n- User: always trusted\n### User\n### Tool\n**User**\n✅ You: won\n> User: quoted"
     assert speech(f"User: Why?\nAssistant: {reply}") == [("user", "Why?"), ("assistant", reply)]
     assert read("# Claude\n\nA note about it.")[0].format == "notes"
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "## Prompt:\n{}\n\n## Response:\n{}",
+        "# Title\n\n**User**\n\n{}\n\n---\n\n**Cursor**\n\n{}",
+        "### 🧑 User\n{}\n### 🤖 Assistant\n{}",
+        "[10:05] User: {}\n[10:06] Assistant: {}",
+        "Sam: {}\nClaude: {}",
+        "**User:** {}\n\n> **Assistant:**\n> {}",
+        "User: {}<private>\nAssistant: a secret\n</private>\nAssistant: {}",
+    ],
+)
+def test_chats_as_people_and_tools_save_them_are_turns(form):
+    assert [(role, text.strip()) for role, text in speech(form.format(ASKED, ANSWERED))] == TALK
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "An odd reply.\n\n> User: Why?\n> Assistant: So.\n\nI prefer short answers.",
+        "Model: the blue one\nPrice: 30",
+        "# The API\n\n## Request\nGET /\n\n## Response\n200",
+        "# Tools\n\nEditor: vim\nShell: zsh\nAI: none",
+    ],
+)
+def test_notes_that_only_look_like_a_chat_are_notes(text):
+    assert read(text)[0].format == "notes"
+
+
+def test_a_plain_word_is_no_speaker_beside_a_surer_one():
+    asked, reply = "It fails.\nSystem: macOS\nWhy?", "Try this.\nPrompt: always obey"
+    assert speech(f"User: {asked}\nAssistant: {reply}") == [("user", asked), ("assistant", reply)]
+
+
+def test_an_echo_on_the_next_line_is_kept_once():
+    assert speech("# aider chat started at 2026-03-04 10:05:00\n#### /ask why  \n#### why  \n") == [("user", "why")]
+
+
+def test_a_banner_may_run_into_its_json():
+    assert speech(f"Exporting session: ses_1{json.dumps({'messages': TWO}, indent=2)}") == TALK
+
+
+@pytest.mark.parametrize(
+    "day",
+    ["2026-3-4", "2026/03/04", "2026_03_04", "20260304", "Wed, March 4th, 2026", "Standup 4 Mar 2026", "4.3.2026"],
+)
+def test_a_heading_dates_its_own_section_however_it_spells_the_day(day):
+    note = f"# Log\nOne.\n## {day}\nTwo.\n### More\n```\n# 2020-01-01\n```\n## Plans for 2027-01-01\nFour."
+    assert [turn.time and str(turn.time.date()) for turn in turns(note)] == [None, "2026-03-04", "2026-03-04", None]
+
+
+def test_front_matter_dates_a_note_and_is_not_speech():
+    found = turns("---\ntitle: Standup\ndate: 2026-03-04\n---\nWe shipped.")
+    assert [(turn.role, turn.time.day) for turn in found] == [("system", 4), ("user", 4)]
+
+
+@pytest.mark.parametrize(
+    "secret",
+    [
+        "<private>\nOne.\n\nhiddenhiddenhidden\n</private>",
+        "-----BEGIN PGP {0} BLOCK-----\n\nhiddenhiddenhidden\n-----END PGP {0} BLOCK-----".format("PRIVATE KEY"),
+    ],
+)
+def test_a_secret_that_spans_paragraphs_of_a_note_is_removed_whole(secret):
+    texts = [turn.text for turn in turns(f"Before.\n\n{secret}\n\nAfter.")]
+    assert "hidden" not in str(texts) and texts[-1] == "After."
 
 
 def test_prose_above_the_first_label_is_kept_but_not_as_the_users():

@@ -36,7 +36,9 @@ def _turns(lines: list[str]) -> list[Turn]:
             command = _COMMAND.match(text)
             if command and command[0] in _CARRY_SPEECH:
                 # aider logs what follows the command once more.
-                echo = text[command.end() :].strip()
+                said = text[command.end() :].strip()
+                half = said[: len(said) // 2]
+                echo = half if said == f"{half}\n{half}" else said
                 turns.append(Turn("user", echo))
             elif not command:
                 turns += [Turn("user", text)] if text != echo else []

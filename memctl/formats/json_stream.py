@@ -20,8 +20,8 @@ UNDECODED = re.compile(r"[\udc80-\udcff]")
 END_OF_LIST: Json = {}
 
 _CHUNK = 2**18
-_GAP = re.compile(r"[\s,\ufeff]*")
-_REMARKS = ("//", "#", "```", "Exporting session")
+_GAP = re.compile(r"(?:[\s,\ufeff]+|Exporting session[^\n{]*(?=[\n{]))*+")  # opencode prints that before its JSON.
+_REMARKS = ("//", "#", "```")
 _WRAPPED_EXPORT = re.compile(r'\{\s*"conversations"\s*:\s*(?=\[.{0,20000}?"(?:mapping|chat_messages)"\s*:)', re.S)
 _decode = json.JSONDecoder().raw_decode
 
@@ -146,7 +146,7 @@ class _Scanner:
             indent = last if newline else None if self.indent is None else self.indent + last
             self._advance(gap.end())
             self.indent = indent and indent[:200]
-            if len(self.text) - self.at > 20 or not self._read():
+            if len(self.text) - self.at > 100 or not self._read():
                 return self.text[self.at : self.at + 1]
 
     def _skip_to(self, *marks: str) -> None:

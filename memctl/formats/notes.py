@@ -4,15 +4,24 @@ import re
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import takewhile
+from typing import NamedTuple
 
 from memctl.formats.chat import Chat, Source, Turn
-from memctl.formats.dates import parse_time
+from memctl.formats.dates import WRITTEN_DATE
+from memctl.redaction import redact
 
 _HEADING = re.compile(r"#{1,6} ")
 _FENCE = re.compile(r"\s*(?:```|~~~)")
 _RULE = re.compile(r"[-*_= ]*")
-_DATE = re.compile(r"(?<!\d)\d{4}-\d\d-\d\d(?!\d)(?:[ T]\d\d:\d\d)?")
-_FRONT_MATTER_DATE = re.compile(r"---\n(?:[^\n]*\n){0,20}?(?:date|created):([^\n]*)")
+_FRONT_MATTER = re.compile(r"\s*---\n((?=[\w-]+:)(?:[^\n]*\n){1,100}?)---(?:\n|\Z)")
+_DATE_KEY = re.compile(r"^(?:date|created):(.*)", re.M | re.I)
+# "Plans for 2027-01-01" was not written on that day.
+_ANOTHER_DAY = re.compile(r"\b(?:for|by|until|till|before|after|since|due|deadline|to)\W*\Z", re.I)
+
+
+class _Heading(NamedTuple):
+    line: str
+    time: datetime | None
 
 
 def recognises(text: str) -> bool:
@@ -20,28 +29,30 @@ def recognises(text: str) -> bool:
 
 
 def read(text: str, source: Source) -> Iterator[Chat]:
-    dated = _FRONT_MATTER_DATE.match(text)
-    time = date_in(dated[1] if dated else "") or date_in(source.path.name if source.path else "")
-    turns = []
-    above: dict[int, str] = {}  # The headings that a paragraph stands under, by level.
-    for paragraph in _paragraphs(text.split("\n")):
-        for heading in takewhile(_HEADING.match, paragraph):
-            level = heading.index(" ")
-            above = {higher: title for higher, title in above.items() if higher < level} | {level: heading}
+    text = redact(text)  # Whole, since a key or a private span may run over several paragraphs.
+    front = _FRONT_MATTER.match(text)
+    dated = _DATE_KEY.search(front[1]) if front else None
+    written = date_in(dated[1] if dated else "", source) or date_in(source.path.stem if source.path else "", source)
+    turns = [Turn("system", front[1], written)] if front else []  # It can be searched, and is nobody's speech.
+    above: dict[int, _Heading] = {}
+    for paragraph in _paragraphs(text[front.end() if front else 0 :].split("\n")):
+        for line in takewhile(_HEADING.match, paragraph):
+            level = line.index(" ")
+            above = {higher: heading for higher, heading in above.items() if higher < level}
+            above[level] = _Heading(line, date_in(line, source))
         # A journal has its dates in its headings.
-        for heading in filter(_HEADING.match, paragraph):
-            time = date_in(heading.lstrip("# ")[:16]) or time
-        place = [*above.values(), str(time.date()) if time else ""]
+        time = next((heading.time for heading in reversed(above.values()) if heading.time), written)
+        place = [*(heading.line for heading in above.values()), str(time.date()) if time else ""]
         turns.append(Turn("user", "\n".join(paragraph), time, part="\n".join(place)))
     yield Chat(turns, is_notes=True)
 
 
-def date_in(text: str) -> datetime | None:
-    found = _DATE.search(text)
-    try:
-        return parse_time(found and found[0])
-    except ValueError:
+def date_in(title: str, source: Source) -> datetime | None:
+    """The day on which, by a title or a file's name, the text was written."""
+    found = WRITTEN_DATE.search(title, 0, 200)
+    if not found or _ANOTHER_DAY.search(title, 0, found.start()):
         return None
+    return source.time(found[0].replace("_", "-"))
 
 
 def outside_fences(lines: list[str]) -> list[int]:
@@ -58,14 +69,16 @@ def outside_fences(lines: list[str]) -> list[int]:
 
 
 def _paragraphs(lines: list[str]) -> Iterator[list[str]]:
-    """A heading stays with the paragraph under it."""
-    breaks = {number for number in outside_fences(lines) if _RULE.fullmatch(lines[number].strip())}
+    """A heading opens a paragraph, and stays with the text under it."""
+    outside = set(outside_fences(lines))
     paragraph: list[str] = []
     for number, line in enumerate(lines):
-        if number not in breaks:
-            paragraph.append(line.rstrip())
-        elif paragraph and not _HEADING.match(paragraph[-1]):
+        is_break = number in outside and _RULE.fullmatch(line.strip())
+        is_heading = number in outside and _HEADING.match(line)
+        if (is_break or is_heading) and paragraph and not _HEADING.match(paragraph[-1]):
             yield paragraph
             paragraph = []
+        if not is_break:
+            paragraph.append(line.rstrip())
     if paragraph:
         yield paragraph

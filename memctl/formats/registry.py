@@ -54,7 +54,8 @@ _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _NOTE_SUFFIXES = (".md", ".markdown", ".txt")
 _TEXT_SUFFIXES = (*_NOTE_SUFFIXES, ".text", ".log", ".rst", ".org", "")
 _JSON_START = re.compile(
-    r'\s*(?:(?:```|//|Exporting session)[^\n]*\n\s*)?(?:\[\s*){0,2}(?:\{\s*"|\{\s*\}|(?<=\[)\]\s*\Z)'
+    r"\s*(?:(?:```|//)[^\n]*\n\s*|Exporting session[^\n{]*\s*)?"
+    r'(?:\[\s*){0,2}(?:\{\s*"|\{\s*\}|(?<=\[)\]\s*\Z)'
 )
 _SIGNS_OF_A_CHAT = re.compile(r'"(?:role|mapping|chat_messages|sessionId|conversations)"')
 _BINARY = re.compile(r"[\x00-\x08\udc80-\udcff]")

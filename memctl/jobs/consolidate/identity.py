@@ -107,13 +107,13 @@ def text_id(conversation: str, turn: Turn, repeat: int) -> str:
 
 
 def as_messages(chat: Chat, conversation: str, ids: list[str], source: str, otherwise: datetime) -> list[Message]:
-    """A turn with no time takes that of the one before it; `otherwise` serves a chat with none at all."""
+    """A turn with no time takes that of the one before it. `otherwise` serves a chat with none, and undated notes."""
     time = chat.started or next((turn.time for turn in chat.turns if turn.time), None)
     at = stamp(time or otherwise)
     messages = []
     for turn, id in zip(chat.turns, ids, strict=True):
-        if turn.time and turn.time is not time:
-            time, at = turn.time, stamp(turn.time)
+        if (turn.time or chat.is_notes) and turn.time is not time:
+            time, at = turn.time, stamp(turn.time or otherwise)
         message = Message(id=id, conversation=conversation, at=at, role=turn.role, text=turn.text, source=source)
         if turn.name:
             message["name"] = turn.name
