@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from chats import CALL, RESULT, said, stored, texts
+from chats import CALL, RESULT, said, stored, texts, write
 
 from memctl.jobs.consolidate.live import store_messages
 from memctl.jobs.store import Store
@@ -79,3 +79,29 @@ def test_a_forgotten_message_does_not_come_back_with_the_next_call(store, worksp
     with Store.open(workspace) as reopened:
         store_messages(reopened, [SUMMARY, *first[2:], *said("kiln")])
     assert texts(workspace) == ["clay", "Sure?", "I see.", "kiln"]
+
+
+LONG_RESULT = [{**RESULT, "content": "a row\n" * 300 + "the end"}]
+WITH_TOOLS = [SYSTEM, *said("Ask Zoltan.", ["Looking.", CALL], LONG_RESULT, "Done.", "I live in Porto.")]
+
+
+def test_a_chat_that_was_compressed_is_not_imported_again_even_if_forgotten(memctl, workspace):
+    chat = write("chat.json", json.dumps(WITH_TOOLS))
+    assert memctl("compress", chat, "--budget", 300).code == 0
+    memctl("forget", "Zoltan", "--yes")
+    assert memctl("consolidate", chat, "--json").json["messages"] == 0
+
+
+def test_compressing_an_imported_chat_adds_only_what_the_import_left_out(memctl, store, workspace):
+    memctl("consolidate", write("chat.json", json.dumps(WITH_TOOLS)))
+    before = texts(workspace)
+    ids = store_messages(store, WITH_TOOLS)
+    store_messages(store, [SYSTEM, SUMMARY, *WITH_TOOLS[-1:], {"role": "assistant", "content": "Noted."}])
+    assert texts(workspace) == [*before, "Be brief.", LONG_RESULT[0]["content"], "Noted."]
+    assert store.index.records(ids[3])[ids[3][0]]["text"].endswith("the end")
+
+
+def test_dream_learns_from_what_compress_saved(memctl, workspace):
+    memctl("compress", write("chat.json", json.dumps(WITH_TOOLS)), "--budget", 300)
+    memctl("dream")
+    assert "I live in Porto" in (workspace / "USER.md").read_text()

@@ -236,6 +236,7 @@ def test_chats_as_people_and_tools_save_them_are_turns(form):
     "text",
     [
         "An odd reply.\n\n> User: Why?\n> Assistant: So.\n\nI prefer short answers.",
+        "# Tools\n\n## Claude\nGood.\n\n## Gemini\nCheap.",
         "Model: the blue one\nPrice: 30",
         "# The API\n\n## Request\nGET /\n\n## Response\n200",
         "# Tools\n\nEditor: vim\nShell: zsh\nAI: none",

@@ -29,6 +29,8 @@ def _render(report: "Status") -> str:
     estimate = (
         f"; about {plural(backlog['calls'], 'call')}, {plural(backlog['tokens'], 'token')}, {dollars(backlog['cost'])}"
     )
+    is_unread = backlog["calls"] and not report["pending"]
+    waiting = "messages that have no entry yet" if is_unread else plural(report["pending"], "entry")
     rows = {
         "Workspace": report["workspace"],
         "Model": report["model"] or "none (to set one: memctl init --model NAME)",
@@ -43,7 +45,7 @@ def _render(report: "Status") -> str:
         ),
         "Facts": ", ".join(f"{count:,} {tier}" for tier, count in report["tiers"].items()),
         "Pressure": f"{report['pressure']:.0%} of the budget; working set {plural(report['working_tokens'], 'token')}",
-        "Pending": plural(report["pending"], "entry") + estimate * bool(backlog["calls"]),
+        "Pending": waiting + estimate * bool(backlog["calls"]),
         "Spent today": spending(report["spent_today"]),
     }
     lines = [f"{label:12} {value}" for label, value in rows.items()]

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import NamedTuple
 
 from memctl.formats.chat import Chat, NotATranscript, Source, Turn
@@ -91,7 +90,7 @@ def _lines(text: str) -> list[str]:
 def _labels(lines: list[str]) -> dict[int, _Label]:
     """A reply's own "- User: ..." or "### User" starts no turn, unless that is how this file writes its labels."""
     found = {n: match for n in outside_fences(lines) if (match := _LABEL.match(lines[n])) and _is_set_off(match)}
-    cast = _cast([match["speaker"].lower() for match in found.values()])
+    cast = _cast(list(found.values()))
     labels: dict[int, _Label] = {}
     marks: dict[str, str] = {}
     role: Role | None = None
@@ -112,15 +111,20 @@ def _is_set_off(label: re.Match[str]) -> bool:
     return bool(label["colon"] or len(label["bold"]) == 2 or (label["mark"] or "").startswith("#"))
 
 
-def _cast(names: list[str]) -> dict[str, Role]:
+def _cast(labels: list[re.Match[str]]) -> dict[str, Role]:
     """Who speaks in this file, given whatever looks like a label, in order."""
+    names = [label["speaker"].lower() for label in labels]
     cast = {name: _SURE_SPEAKERS[name] for name in names if name in _SURE_SPEAKERS}
     for name in names:
         if name in _SPEAKERS and _SPEAKERS[name] not in cast.values():
             cast[name] = _SPEAKERS[name]
     # A person's own name is known by coming before the replies.
-    askers = Counter(before for before, name in pairwise(names) if cast.get(name) == "assistant" and before not in cast)
+    askers = Counter(
+        label["speaker"].lower()
+        for label, reply in zip(labels, names[1:], strict=False)
+        if label["colon"] and label.string[label.end() :].strip() and _SURE_SPEAKERS.get(reply) == "assistant"
+    )
     for asker, times in askers.most_common(1):
         if "user" not in cast.values() and (times > 1 or asker == names[0]):
-            cast[asker] = "user"
+            cast.setdefault(asker, "user")
     return cast

@@ -33,6 +33,7 @@ class Message(TypedDict):
     media: NotRequired[list[Media]]
     project: NotRequired[str]
     undated: NotRequired[bool]  # The source gave no time, so `at` is when its file was saved.
+    whole_of: NotRequired[str]  # The message that holds only the start of this one's text.
 
 
 class Evidence(TypedDict):

@@ -13,6 +13,7 @@ from memctl.records.shapes import Message
 from memctl.records.times import stamp
 
 _MOST_CUT_OFF = 20
+_SPEAKERS = ("user", "assistant")
 
 
 class Identities:
@@ -40,7 +41,8 @@ class Identities:
         return self._index.known(ids) | self._waiting_ids.intersection(ids)
 
     def expect(self, message: Message) -> None:
-        self._waiting[message["conversation"]].add(message["id"])
+        if message["role"] in _SPEAKERS:
+            self._waiting[message["conversation"]].add(message["id"])
         self._waiting_ids.add(message["id"])
 
     def committed(self) -> None:
@@ -58,25 +60,28 @@ class Identities:
         return copied + ids[len(copied) :]
 
     def _fork(self, conversation: str, ids: list[str], turns: list[Turn]) -> str | None:
-        """Another conversation, if this chat only opens like the stored one."""
-        known = self.known(ids)
-        if not (new := next((id for id in ids if id not in known), None)):
+        """Another conversation, if this chat only opens like the stored one.
+
+        Speech alone decides, since `compress` stores more of the rest than `consolidate` does.
+        """
+        spoken = {id: turn for id, turn in zip(ids, turns, strict=True) if turn.role in _SPEAKERS}
+        known = self.known(list(spoken))
+        if not (new := next((id for id in spoken if id not in known), None)):
             return None
         fork = make_id(CONVERSATION, conversation, new)
-        stored = self._waiting.get(conversation, set()).union(self._index.conversation_ids(conversation))
-        if (missing := stored.difference(ids)) and not self._were_cut_off(missing, turns):
+        stored = self._index.records(set(self._index.conversation_ids(conversation)).difference(ids))
+        missing = [record["text"] for record in stored.values() if record["role"] in _SPEAKERS]
+        if self._waiting.get(conversation, set()).difference(ids) or not _were_cut_off(missing, turns):
             return fork
         # What set the two apart may have been forgotten since the fork was made.
-        return fork if known and self.known([text_id(fork, turns[0], 0)]) else None
+        return fork if known and self.known([text_id(fork, next(iter(spoken.values())), 0)]) else None
 
-    def _were_cut_off(self, ids: set[str], turns: list[Turn]) -> bool:
-        """Whether these messages were stored while a text file was still being written, and have grown since."""
-        if len(ids) > _MOST_CUT_OFF:
-            return False
-        starts = [record["text"] for record in self._index.records(ids).values() if record["text"]]
-        return len(starts) == len(ids) and all(
-            any(turn.text != start and turn.text.startswith(start) for turn in turns) for start in starts
-        )
+
+def _were_cut_off(starts: list[str], turns: list[Turn]) -> bool:
+    """Whether these messages were stored while a text file was still being written, and have grown since."""
+    return len(starts) <= _MOST_CUT_OFF and all(
+        start and any(turn.text != start and turn.text.startswith(start) for turn in turns) for start in starts
+    )
 
 
 def message_ids(conversation: str, turns: Iterable[Turn]) -> list[str]:

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
@@ -11,9 +12,11 @@ from memctl.formats.messages import message_turns
 from memctl.jobs.consolidate.batches import commit_messages
 from memctl.jobs.consolidate.identity import Identities, as_messages, text_id
 from memctl.jobs.consolidate.memos import load_memo, save_memo
-from memctl.jobs.consolidate.tidy import tidy
+from memctl.jobs.consolidate.tidy import brief, tidy
 from memctl.jobs.store import Store
-from memctl.records.ids import make_id
+from memctl.records.ids import MESSAGE, make_id
+from memctl.records.shapes import Message
+from memctl.text import one_line
 
 _MEMO = "live.json"  # Each live conversation, with a hash of its last message.
 _REMEMBERED = 500
@@ -33,17 +36,28 @@ def store_messages(store: Store, messages: Sequence[Mapping[str, Any]]) -> list[
     chat = Chat([turn for group in groups for turn in group])
     if not chat.turns:
         return [[] for _ in messages]
-    memo = load_memo(store, _MEMO)
-    conversation, ids = _continued(store, chat.turns, memo) or Identities(store.index).identify(chat)
-    known = store.index.known(ids)
-    records = as_messages(chat, conversation, ids, _SOURCE, store.now())
+    memo, briefly = load_memo(store, _MEMO), [replace(turn, text=brief(turn.role, turn.text)) for turn in chat.turns]
+    conversation, ids = _continued(store, briefly, memo) or Identities(store.index).identify(Chat(briefly))
+    records = list(_whole(store, as_messages(chat, conversation, ids, _SOURCE, store.now())))
+    known = store.index.known(ids := [record["id"] for record in records])
     if new := [record for record in records if record["id"] not in known]:
         commit_messages(store, new)
     memo.pop(conversation, None)
-    memo[conversation] = _mark(chat.turns[-1])
+    memo[conversation] = _mark(briefly[-1])
     save_memo(store, _MEMO, dict(list(memo.items())[-_REMEMBERED:]))
     remaining = iter(ids)
     return [[next(remaining) for _ in group] for group in groups]
+
+
+def _whole(store: Store, messages: list[Message]) -> Iterator[Message]:
+    """Where `consolidate` has stored only the start of a tool's text, the whole of it is a record of its own."""
+    stored = store.index.records(message["id"] for message in messages if message["role"] == "tool")
+    for message in messages:
+        start = stored.get(message["id"])
+        if start and one_line(start["text"]) != one_line(message["text"]):
+            yield message | {"id": make_id(MESSAGE, message["id"], message["text"]), "whole_of": message["id"]}
+        else:
+            yield message
 
 
 def _mark(turn: Turn) -> str:
@@ -70,10 +84,18 @@ def _continued(store: Store, turns: list[Turn], memo: dict[str, str]) -> tuple[s
 
 def _aligned(store: Store, conversation: str, turns: list[Turn]) -> list[str] | None:
     """The ids, if the turns start with what is left of this conversation, up to its end. The rest are new."""
-    stored = [((message["role"], message["text"]), message["id"]) for message in store.index.conversation(conversation)]
+    stored: list[tuple[tuple[str, str], str]] = [
+        ((message["role"], brief(message["role"], message["text"])), message["id"])
+        for message in store.index.conversation(conversation)
+        if message["role"] != "system" and "whole_of" not in message  # These may have been stored out of turn.
+    ]
     first_ids = [text_id(conversation, turn, 0) for turn in turns]
     erased = store.index.erased(first_ids)
-    keys = {place: (turn.role, turn.text) for place, turn in enumerate(turns) if first_ids[place] not in erased}
+    keys: dict[int, tuple[str, str]] = {
+        place: (turn.role, turn.text)
+        for place, turn in enumerate(turns)
+        if turn.role != "system" and first_ids[place] not in erased
+    }
     earliest_first = (key for key, _ in stored)
     old = list(takewhile(lambda place: keys[place] in earliest_first, keys))
     while old and keys[old[-1]] != stored[-1][0]:

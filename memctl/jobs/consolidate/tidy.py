@@ -26,6 +26,11 @@ def tidy(turns: list[Turn], *, whole: bool = False) -> list[Turn]:
     return [turn for turn in turns if turn.text or turn.media]
 
 
+def brief(role: str, text: str) -> str:
+    """A message's text as `consolidate` stores it, which is what its id is made of."""
+    return shorten(text, TOOL_CHARACTERS) if role == "tool" else text
+
+
 def label(text: str, limit: int = _LABEL_CHARACTERS) -> str:
     return shorten(redact(clean(text)), limit)
 
@@ -41,8 +46,8 @@ def _tidy(turn: Turn, whole: bool) -> None:
     if turn.role == "assistant":
         text = without_reasoning(text)
     text = redact(text).strip()
-    if turn.role == "tool" and not whole:
-        text = shorten(text, TOOL_CHARACTERS)
+    if not whole:
+        text = brief(turn.role, text)
     turn.text = "" if turn.role == "user" and text.startswith(SUMMARY) else text
     if turn.name:
         turn.name = label(turn.name)

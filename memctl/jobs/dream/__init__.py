@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack
 
+from memctl.jobs.consolidate.backlog import make_entries
 from memctl.jobs.dream import queue
 from memctl.jobs.dream.report import DreamReport
 from memctl.jobs.dream.run import Run
@@ -25,6 +26,7 @@ def dream(store: Store, model: Model | None, *, retry: bool = False) -> DreamRep
         except Locked:
             run.report["stopped"] = "Another dream is running."
             return run.report
+        make_entries(store, None)  # For what `compress` and the hooks have stored. Phase 1 reads the messages anyway.
         run.tend()
         if retry:
             run.write(_forgive)
