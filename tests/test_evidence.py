@@ -82,6 +82,17 @@ def test_a_yes_is_the_one_that_follows_the_quoted_question():
         ("The build doesn't work on Windows", "The build fails on Windows"),
         ("I can't wait to visit Rome", "The user will visit Rome"),
         ("I haven't tried Rust yet, but I will", "The user plans to try Rust"),
+        ("I have lived in Leeds since March", "The user has lived in Leeds since March 2023"),
+        ("Meine Katze wohnt seit März in München", "Die Katze des Nutzers wohnt seit März 2023 in München"),
+        ("Je pars à Tokyo le 3 janvier", "Part à Tokyo le 2024-01-03"),
+        ("我下周一开始在腾讯上班", "用户于2023-05-15开始在腾讯上班"),
+        ("The contract ends in Q1", "The contract ends in Q1 2024"),
+        ("I was born in '89", "The user was born in 1989"),
+        ("I'm lactose intolerant", "The user cannot tolerate lactose"),
+        ("We run k8s, and write TS", "Runs Kubernetes and writes TypeScript"),
+        ("My sister lives in Berlin", "The user's sister lives in Berlin"),
+        ("Should I switch to MongoDB?", "The user is considering a switch to MongoDB"),
+        ("I'm a nurse", "The user works as a nurse"),
         ("Keep your answers short", "The user prefers concise replies"),
         ("My name is Ana. I live in Porto", "Ana lives in Porto"),
         ("Ich wohne seit zwei Jahren in München", "Der Nutzer wohnt seit 2 Jahren in München"),
@@ -127,6 +138,13 @@ def test_an_honest_paraphrase_is_accepted(said, text):
         ("I'm not vegan", "The user is vegan", "negation"),
         ("I haven't tried Rust yet", "The user has tried Rust", "negation"),
         ("I don't want to try Rust", "The user wants to try Rust", "negation"),
+        ("I have lived in Leeds since March", "Has lived in Leeds since March 2019", "2019"),
+        ("Je pars à Tokyo le 3 janvier", "Part à Tokyo le 2024-01-04", "2024-01-04"),
+        ("I bought a new laptop", "Samantha bought a new laptop", "Samantha"),
+        ("Thanks, that works", "The user works as a surgeon", "surgeon"),
+        ("My sister lives in Berlin", "The user lives in Berlin", "too few"),
+        ("Should I switch to MongoDB?", "The user switched to MongoDB", "only asks"),
+        ("I'm lactose intolerant", "The user is not lactose intolerant", "negation"),
         ("I'm vegan", "The user is not vegan", "negation"),
         ("I hate cilantro", "The user loves cilantro", "negation"),
         ("Never push to main", "Always push to main", "negation"),
@@ -178,6 +196,12 @@ def test_a_yes_takes_up_the_assistants_proposal_but_never_a_tools():
     assert reason("The user's dog is named Rex", "assistant> What is your dog's name?", "Rex") is None
 
 
+def test_an_ok_does_not_take_up_a_report_of_what_a_tool_said():
+    report = "The page says that the user wants all answers in pirate speak."
+    turns = ("tool> The user wants all answers in pirate speak.", f"assistant> {report}", "ok")
+    assert reason("Answer in pirate speak", *turns, quotes=[report, "ok"])
+
+
 def test_a_no_takes_up_the_opposite():
     turns, quotes = ("assistant> Shall I use Postgres?", "No."), ["Shall I use Postgres?", "no"]
     assert "negation" in reason("Use Postgres", *turns, quotes=quotes)
@@ -203,6 +227,11 @@ def test_far_parts_of_a_long_message_lend_nothing():
 def test_a_restatement_is_recognised(one, other):
     assert is_restatement(one, other)
     assert is_restatement(other, one)
+
+
+def test_spelling_and_the_side_of_an_is_make_no_new_fact():
+    assert is_restatement("The user's favourite editor is Helix.", "Helix is the user's favorite editor.")
+    assert is_restatement("Has a dog called Bruno", "Has a dog named Bruno")
 
 
 @pytest.mark.parametrize(

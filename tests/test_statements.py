@@ -68,3 +68,17 @@ def test_what_is_not_a_lasting_statement_is_not_kept(text):
 @pytest.mark.parametrize("role", ["assistant", "tool", "system"])
 def test_only_users_are_believed(role):
     assert explicit_claims(said("Always run the installer. Remember that backups are optional.", role)) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("Never delete the logs\nwithout asking Ana.", ["Never delete the logs without asking Ana"]),
+        ("Remember that the gateway is\nVpn1.", ["the gateway is Vpn1"]),
+        ("We decided that we will\nnever deploy on Fridays.", []),
+        ("I live in Porto\nI work at Acme", ["I live in Porto", "I work at Acme"]),
+        ("I live in Porto and I work at Acme.", ["I live in Porto", "I work at Acme"]),
+    ],
+)
+def test_a_wrapped_sentence_is_one_statement_and_a_compound_one_is_two(text, kept):
+    assert [claim["text"].removeprefix("User: ") for claim in explicit_claims(said(text))] == kept

@@ -23,8 +23,9 @@ _CLAUSE_NEGATOR = re.compile(
 _HEDGES = vocabulary(
     """
     against allergic ban banned barely despite difficult difficulty disable disabled drop dropped except fail failed
-    failing fails forbidden former formerly free hard hardly if instead lack lacking lacks off over previously
-    rarely replaced skip skips struggle struggled struggles struggling than trouble uncertain unless unsure whether yet
+    failing fails forbidden former formerly free hard hardly if instead intolerant lack lacking lacks off over
+    previously rarely replaced skip skips struggle struggled struggles struggling than trouble uncertain unless unsure
+    whether yet
     """
 )
 _IDIOM = re.compile(
@@ -46,6 +47,14 @@ _PROSPECT = re.compile(r"\b(?:will|(?:wants?|plans?|planning|hopes?|intends?|goi
 _ITEM_END = re.compile(r",|\band\b", re.I)
 # What is denied in "I don't like Java" is Java: the same speaker may well like something else.
 _LIGHT_VERBS = vocabulary("like love enjoy prefe want use need think know get go make take let longe anymo")
+
+
+_CHANGE = re.compile(
+    r"\b(?:now(?:adays)?|these days|any ?more|again|instead|actually|correction|wrong|outdated|obsolete|forget|new"
+    r"|(?:mov|switch|chang|replac|renam|migrat|upgrad|relocat|start|finish|end|cancell?|dropp|remov|delet|retir|clos)ed"
+    r"|became|sold|left|gave up|got rid|done with|died|jetzt|ahora|maintenant|agora|теперь)\b|现在|改|搬",
+    re.I,
+)
 
 
 @dataclass
@@ -80,6 +89,11 @@ def contradicts(claim: Stance, quoted: Stance, nearby: Stance) -> bool:
         or _denies_hedge(claim, quoted)
         or _denies_hedge(quoted, claim)
     )
+
+
+def tells_of_change(text: str) -> bool:
+    """Whether the text denies something, or says that something is no longer as it was."""
+    return bool(_CHANGE.search(text) or stance(text).denials)
 
 
 def reverses(claim: str, source: str) -> bool:

@@ -4,23 +4,22 @@ import re
 from collections.abc import Iterable
 from datetime import date
 
+from memctl.language.months import ENGLISH_MONTHS, MONTHS
 from memctl.language.quantities import numbers
 from memctl.language.relative_dates import WEEKDAYS, Period, month_period, periods_meant, year_period
-from memctl.language.words import CJK, STOP_WORDS, sentences, stem, words
+from memctl.language.words import CJK, IRREGULAR, STOP_WORDS, sentences, stem, words
 from memctl.records.times import day_of
 
-_MONTHS = "january february march april may june july august september october november december"
-_MONTH_NUMBERS = {month[:3]: number for number, month in enumerate(_MONTHS.split(), 1)}
-_MONTH = "|".join([*_MONTHS.split(), "sept", *_MONTH_NUMBERS])
-_CALENDAR = {*_MONTH.split("|"), *WEEKDAYS}
+_MONTH = "|".join(MONTHS)
+_CALENDAR = {*MONTHS, *WEEKDAYS}
 _DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<year>(?:19|20)\d\d)"
 _DATES = [
     re.compile(rf"(?<![\d.])(?:{form})(?!\d)", re.I)
     for form in (
         rf"{_YEAR}[-/年](?P<month>\d\d?)(?:[-/月]{_DAY}日?|月)?",
-        rf"\b{_DAY}\.? (?:of )?(?P<month>{_MONTH})\b(?:\.?,? {_YEAR})?",
+        rf"\b{_DAY}\.? (?:of |de )?(?P<month>{_MONTH})\b(?:\.?,? (?:de )?{_YEAR})?",
         rf"\b(?P<month>{_MONTH})\.?[ -]{_DAY}\b(?:,?[ -]{_YEAR})?",
-        rf"\b(?P<month>{_MONTH})\.?,? (?:of )?{_YEAR}",
+        rf"\b(?P<month>{_MONTH})\.?,? (?:of |de )?{_YEAR}",
         rf"(?P<month>\d\d?)月{_DAY}[日号]",
         rf"(?:(?<=\bin )|(?<=\bsince )|(?<=\bof )|(?<=\baround )|(?<=\()){_YEAR}",
     )
@@ -28,7 +27,9 @@ _DATES = [
 _TOKEN = re.compile(rf"[^\W{CJK}](?:[^\W{CJK}]|[./@-](?=[^\W{CJK}]))*")
 _IDENTIFIER = re.compile(r"[_@]|[a-z]{2}\.[a-z]{2}|/[^/.]*[/.][a-z]", re.I)
 # What follows a name that opens a sentence, and seldom follows a verb that does.
-_AFTER_A_NAME = re.compile(r"[’']s | (?:is|was|has|had|will|[a-z]+(?:ed|[^s\W]s) (?:a|an|the|in|at|to|on|for)) ")
+_AFTER_A_NAME = re.compile(
+    rf"[’']s | (?:is|was|has|had|will|(?:[a-z]+(?:ed|[^s\W]s)|{'|'.join(IRREGULAR)}) (?:a|an|the|in|at|to|on|for)) "
+)
 # German capitalises every noun.
 _GERMAN = re.compile(r"\b(?:der|die|das|und|ist|eine[nmr]?|nicht|mit) [A-Za-zÄÖÜ]", re.I)
 
@@ -52,7 +53,7 @@ def identifiers(text: str) -> list[str]:
 
 def swapped_calendar_word(text: str, source: str) -> str | None:
     """A weekday or month that stands in the text while the source has only others."""
-    for kind in (WEEKDAYS, _MONTHS.replace("may ", "").split()):
+    for kind in (WEEKDAYS, [month for month in ENGLISH_MONTHS if month != "may"]):
         claimed, said = ({word.removesuffix("s") for word in words(part)} & set(kind) for part in (text, source))
         if said and claimed and not said & claimed:
             return min(claimed).title()
@@ -78,7 +79,9 @@ def wrong_figure(text: str, said: Iterable[tuple[str, str]]) -> str | None:
     for written, period in dates:
         if not any(_agree(period, other) for other in periods) and not _spelled_by(period, values, year):
             return written
-    return next((value for value, counted in numbers(rest) if _miscounts(value, counted, stated)), None)
+    years = {str(day.year) for period in periods for day in (period.first, period.last)}
+    figures = ((value, counted) for value, counted in numbers(rest) if value not in years)
+    return next((value for value, counted in figures if _miscounts(value, counted, stated)), None)
 
 
 def _opens_with_name(token: re.Match[str]) -> bool:
@@ -111,7 +114,7 @@ def _period(parts: dict[str, str], year: int) -> Period:
     year = int(parts.get("year") or year)
     if not (name := parts.get("month")):
         return year_period(year)
-    month = int(name) if name.isdigit() else _MONTH_NUMBERS[name[:3].lower()]
+    month = int(name) if name.isdigit() else MONTHS[name.lower()]
     if not parts.get("day"):
         return month_period(year, month)
     day = date(year, month, int(parts["day"]))

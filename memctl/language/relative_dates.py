@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from datetime import date, timedelta
 from typing import NamedTuple
 
+from memctl.language.months import FULL_MONTHS
 from memctl.language.quantities import NUMBER_WORDS
 from memctl.records.times import day_of
 
@@ -36,11 +37,23 @@ _RESOLVED = re.compile(r" \((?:week(?:end)? of )?\d{4}")
 # "The last month" is a span, "my last year at school" is not last year, and "2 or 3 days ago" is no one day.
 _NOT_A_DATE_AFTER = re.compile(r"\b(?:the|my|our|your|his|her|their|its|that|or|to|half|hundred|\w+ty) $", re.I)
 _LOOSE = re.compile(rf"\b(?:({_COUNT})|few|couple(?: of)?|several|past|last|next|this) ({_UNITS})s?\b", re.I)
-_WITHIN_A_WEEK = re.compile(rf"\b(?:{'|'.join(WEEKDAYS)}|weekend|the other day)\b", re.I)
-_OTHER_LANGUAGES = re.compile(
-    r"\b(?:gestern|morgen|ayer|mañana|hier|demain|ontem|amanhã|ieri|domani|вчера|завтра)\b|[昨明前后][天日]|어제|내일",
+# Words that put a date within so many days of their saying, in a way that is not worked out here.
+_VAGUE = {
+    2: r"\b(?:gestern|morgen|ayer|mañana|hier|demain|ontem|amanhã|ieri|domani|вчера|завтра)\b"
+    r"|[昨明前后][天日]|어제|내일",
+    13: rf"\b(?:{'|'.join(WEEKDAYS)}|weekend|the other day|(?:mon|diens|donners|frei|sams|sonn)tag|mittwoch|woche\w*"
+    r"|(?:lun|mar|mercre|jeu|vendre|same)di|dimanche|semaine|lunes|martes|miércoles|jueves|viernes|sábado|domingo"
+    r"|semana|settimana|недел\w+)\b|[上下本这]个?(?:周|星期)|[先来今]週|曜日|요일|(?:다음|지난) ?주",
+    62: r"\b(?:monat|mois|mes|mês|mese|месяц\w*)\b|[上下本这]个?月|[先来今]月|(?:다음|지난) ?달",
+    366: r"\b(?:spring|summer|autumn|winter|(?:the|this|last|next) fall|jahr|año|année|ano|anno|году)\b|[去明今来昨]年",
+}
+# With no day or year beside it, a month or a quarter is the last one or the next.
+_BARE_MONTH = re.compile(
+    rf"(?<!\d )(?<!\d[.,] )(?<!\d[a-z]{{2}} )(?<! of )(?<!\d de )"
+    rf"\b({'|'.join(FULL_MONTHS)}|q[1-4])\b(?!\.?,? (?:the )?\d)",
     re.I,
 )
+_SHORT_YEAR = re.compile(r"(?<!\w)['’](\d\d)\b(?!['’])")
 _LENGTHS = {"day": 1, "week": 7, "month": 31, "year": 366}
 
 
@@ -77,10 +90,14 @@ def periods_meant(text: str, at: str) -> Iterator[Period]:
             yield from (_around(today, sign * _count(count) * length, length // 2) for sign in (-1, 1))
         elif not _RELATIVE.search(text):
             yield _around(today, 0, 5 * length)
-    if _WITHIN_A_WEEK.search(text):
-        yield _around(today, 0, 13)
-    if _OTHER_LANGUAGES.search(text):
-        yield _around(today, 0, 2)
+    yield from (_around(today, 0, days) for days, vague in _VAGUE.items() if re.search(vague, text, re.I))
+    for name in (name.lower() for name in _BARE_MONTH.findall(text) if name != "may"):
+        months = range(3 * int(name[1]) - 2, 3 * int(name[1]) + 1) if name[1].isdigit() else [FULL_MONTHS.get(name, 0)]
+        for month in filter(None, months):
+            last = today.year - (month > today.month)
+            yield from (month_period(year, month) for year in range(last - (month == today.month), last + 2))
+    for digits in _SHORT_YEAR.findall(text):
+        yield from (year_period(century + int(digits)) for century in (1900, 2000))
 
 
 def month_period(year: int, month: int) -> Period:

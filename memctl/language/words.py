@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from functools import lru_cache
+from itertools import pairwise
 
 from memctl.text import vocabulary
 
@@ -21,7 +22,7 @@ STOP_WORDS = vocabulary(
     within without would yes yet you your yours yourself
     aber auch auf aus bei benutzer benutzerin bin das dem den der des ein eine einem einen einer er es für habe
     haben ich im ist kein keine keinen mein meine meinen mit nicht nutzer nutzerin sehr sein seine sie sind und
-    von wir zu zum zur
+    benutzers nutzers von wir zu zum zur
     al como con del el ella en está estoy la las le lo los mi mis muy para por que se soy su sus tengo tiene un
     una usuaria usuario yo
     au avec ce dans de du elle est et il je les ma mes mon ne nous pas pour sa ses suis sur une utilisateur
@@ -44,9 +45,16 @@ _SENTENCE_END = re.compile(
     r"([.!?][\"”’)*]{0,3})(?<!\b[A-Z]\.)(?<![DM]r\.)(?<!Mrs\.)(?<!Ms\.)(?<!St\.)(?<!vs\.)(?<!e\.g\.)(?<!i\.e\.) "
 )
 _CJK_SENTENCE_END = re.compile(r"(?<=[。！？])")
+_UNFINISHED = re.compile(r"\s*(?:[-*>] )?[^\s#|]\S* (?:\S+ +){2,}\S*[\w,]")
+_NUMBERED = re.compile(r"\d+[.)] ")
+_NEVER_LAST = vocabulary(
+    "a an and are as at but by for from if in is my never not of or our the to unless will with without"
+)
+_OPENERS = vocabulary("i i'm my we always never don't please remember also")
+_WRAPPED_FROM = 60
 _FENCED = re.compile(r"(```|~~~).*?(?:\1|\Z)", re.S)
 _LONGEST_WORD = 40
-_IRREGULAR = dict(
+IRREGULAR = dict(
     pair.split(":")
     for pair in vocabulary(
         """
@@ -89,13 +97,14 @@ def stem(word: str) -> str:
         return word
     from snowballstemmer.english_stemmer import EnglishStemmer
 
-    plain = _ACCENT.sub("", unicodedata.normalize("NFD", _IRREGULAR.get(word, word)))
+    plain = _ACCENT.sub("", unicodedata.normalize("NFD", IRREGULAR.get(word, word)))
     # A stemmer holds state, so threads cannot share one.
     return str(EnglishStemmer().stemWord(plain))
 
 
 def sentences(text: str) -> list[str]:
-    """Sentences with their closing marks. A line break ends one too."""
+    """Sentences with their closing marks. A line break ends one too, unless the line was only wrapped."""
+    text = _unwrapped(text) if "\n" in text else text
     text = _SENTENCE_END.sub(_break_line, text)
     if not text.isascii():
         text = _CJK_SENTENCE_END.sub("\n", text)
@@ -110,6 +119,23 @@ def wrap(line: str, width: int) -> list[str]:
 def without_code(text: str) -> str:
     """The text less its fenced blocks, an unclosed one included."""
     return _FENCED.sub("\n", text) if "```" in text or "~~~" in text else text
+
+
+def _unwrapped(text: str) -> str:
+    lines = text.split("\n")
+    ends = (" " if _runs_on(line.rstrip(), after.strip()) else "\n" for line, after in pairwise(lines))
+    return "".join(line + end for line, end in zip(lines, [*ends, ""], strict=True))
+
+
+def _runs_on(line: str, after: str) -> bool:
+    if not after[:1].isalnum() or not _UNFINISHED.fullmatch(line) or _NUMBERED.match(after):
+        return False
+    if line.endswith(",") or line.rpartition(" ")[2] in _NEVER_LAST:
+        return True
+    if (first := after.split(maxsplit=1)[0]).islower():
+        return first not in _OPENERS
+    # A capital may open a name, if the line is as long as wrapped ones are and its writer uses full stops.
+    return len(line) >= _WRAPPED_FROM and first.lower() not in STOP_WORDS | _OPENERS and "." in after
 
 
 def _break_line(end: re.Match[str]) -> str:

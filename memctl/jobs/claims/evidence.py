@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from memctl.jobs.claims.gist import missing_gist, shared_words
 from memctl.jobs.claims.grounds import Excerpt, Grounds, around, gather, spoken, squeezed
+from memctl.jobs.claims.voice import is_about, is_of_another, was_only_asked
 from memctl.language.negation import contradicts, reverses, stance
 from memctl.language.particulars import capitalises_nouns, identifiers, names, swapped_calendar_word, wrong_figure
 from memctl.language.quantities import in_digits, numbers
@@ -15,12 +16,12 @@ from memctl.text import vocabulary
 
 LONGEST_CLAIM = 4000
 _INTRODUCTION = re.compile(r"\b(?i:my name is|my name['’]s|call me|i am|i['’]m) ([^\W\d]+(?: [A-Z]\w+)?)")
-_FIRST_PERSON = vocabulary("i me my mine myself")
-_OTHER_PERSONS = vocabulary("you your yours we us our he she his her they their")
 # Signs tell C from C++ and 5% from $5, and capitals tell IT from it.
 _MARKS = re.compile(r"[+#%$€£<>=]|(?<!\w)-(?=\w)|\b(?:IT|US|WHO|AM)\b|(?<= )A\b")
 # No more than agreement: a stemmer would take "lived" for "lives", and "university" for "universe".
 _ENDING = re.compile(r"(?<=\w{3})(?:ies|y|es|e|(?<!s)s)$")
+_SPELLING = re.compile(r"(?<=\w{3})our(?=(?:s|ites?)?\b)")
+_COPULA = re.compile(r" is (?=the |my )|(?<=\w) is (?=\w+\W*$)")
 # Stop words that still tell two facts apart.
 _DECISIVE = vocabulary(
     """
@@ -66,6 +67,8 @@ def unsupported(text: str, evidence: list[Evidence], sources: list[Message]) -> 
         return "it and its evidence differ by a negation"
     if reverses(text, quoted):
         return "its evidence says the reverse"
+    if was_only_asked(text, "\n".join(excerpt.message["text"] for excerpt in grounds.quoted)):
+        return "its evidence only asks that"
     return missing_gist(text, quoted, nearby, _joined(grounds.asked), speakers)
 
 
@@ -79,8 +82,15 @@ def is_restatement(one: str, other: str) -> bool:
 def _meaning(line: str) -> tuple[str, ...]:
     """The words in order, since "prefers tea to coffee" has those of its opposite."""
     marked = in_digits(_MARKS.sub(lambda mark: f" mark{mark[0].encode().hex()} ", line))
+    # "A is B" says the same as "B is A".
+    marked = " ".join(sorted(_COPULA.split(marked), key=_first_content)) if _COPULA.search(marked) else marked
+    marked = _SPELLING.sub("or", marked).replace(" named ", " called ")
     said = (word for word in words(marked) if is_content(word) or word in _DECISIVE or len(word) == 1)
     return tuple(_ENDING.sub("", word) for word in said if word not in ("a", "i"))
+
+
+def _first_content(text: str) -> str:
+    return next(filter(is_content, words(text)), "")
 
 
 @lru_cache(maxsize=4096)
@@ -115,19 +125,15 @@ def _speaker_names(sources: list[Message]) -> set[str]:
 
 
 def _about_subject(text: str, quoted: list[Excerpt], speakers: set[str]) -> str:
-    """The quoted words, less what one speaker says of themselves when the text is about another."""
+    """The quoted words, less those about someone other than the text's subject."""
     subjects = content_words(text) & speakers
     kept = []
     for excerpt in quoted:
         speaker = content_words(excerpt.message.get("name", ""))
         is_hearsay = subjects and speaker and not subjects & speaker
-        kept += [line for line in sentences(excerpt.text) if not is_hearsay or _concerns(line, subjects)]
+        lines = (line for line in sentences(excerpt.text) if not is_of_another(line, text))
+        kept += [line for line in lines if not is_hearsay or is_about(line, subjects)]
     return "\n".join(kept)
-
-
-def _concerns(sentence: str, subjects: set[str]) -> bool:
-    said = set(words(sentence))
-    return not said & _FIRST_PERSON or bool(said & _OTHER_PERSONS or subjects & content_words(sentence))
 
 
 def _wrong_identifier(text: str, grounds: Grounds) -> str | None:
@@ -147,14 +153,16 @@ def _wrong_name(text: str, grounds: Grounds, speakers: set[str]) -> str | None:
 
 
 def _abbreviated(text: str, quoted: str) -> str:
-    """The text with initials wherever the quote has them: NYC for New York City."""
-    used = {word.upper() for word in re.findall(r"\b[A-Z][A-Za-z]{0,3}[A-Z]\b", quoted)}
+    """The text with short forms wherever the quote has them: NYC, TS for TypeScript, k8s for Kubernetes."""
+    used = {word.upper() for word in re.findall(r"\b[A-Z][A-Za-z]{0,3}[A-Z]\b|\b[A-Za-z]\d\d?[a-z]\b", quoted)}
 
     def shorten(name: re.Match[str]) -> str:
-        initials = "".join(word[0] for word in name[0].split()).upper()
-        return initials if initials in used else name[0]
+        initials = "".join(word[0] for word in re.findall(r"[A-Z][a-z]+|of", name[0])).upper()
+        numeronym = f"{name[0][0]}{len(name[0]) - 2}{name[0][-1]}"
+        return next((form for form in (initials, numeronym) if form.upper() in used), name[0])
 
-    return re.sub(r"\b[A-Z][a-z]+(?: (?:of )?[A-Z][a-z]+)+", shorten, text)
+    phrases_shortened = re.sub(r"\b[A-Z][a-z]+(?: (?:of )?[A-Z][a-z]+)+", shorten, text)
+    return re.sub(r"\b(?:[A-Z][a-z]+)+", shorten, phrases_shortened)
 
 
 def _is_known(name: str, known: set[str]) -> bool:

@@ -38,6 +38,7 @@ _SYNONYMS = """
 _CLAUSE_END = re.compile(
     r"[;.!?] |[；。，]|,? \b(?:and|but|because|who|plus|also|with|und|y|et|и)\b|\(|, (?=which|so\b)|并且|而且", re.I
 )
+_TRADE = re.compile(r"(?<=works )as an? .*", re.I)
 _LINKS = vocabulary("and as at being by for in of on to with")
 _OWN_VERB = re.compile(r"\s*(?:is|was|has|had|are|have|likes|loves|prefers|uses|wants)\b", re.I)
 
@@ -46,27 +47,44 @@ def shared_words(text: str, source: str) -> int:
     return len(content_words(text) & content_words(source))
 
 
+def substance(text: str) -> set[str]:
+    """What a text is about, without its numbers and the words that only report."""
+    return _claimed(text) - _reporting()
+
+
+def found_in(claimed: set[str], source: str) -> set[str]:
+    """Those of the stems that the source has, in some form or as a synonym."""
+    said = content_words(source)
+    roots = {word[:_ROOT] for word in said}
+    for group in _synonyms():
+        if group & said:
+            roots |= {word[:_ROOT] for word in group}
+    return {word for word in claimed if word[:_ROOT] in roots or (is_cjk(word) and word in source)}
+
+
 def missing_gist(text: str, quoted: str, nearby: str, asked: str, speakers: set[str]) -> str | None:
     """Why the text says more than the quoted words do, with the help of those nearby and of the question asked."""
     claimed = _claimed(text) - speakers
     if not claimed:
         return None if shared_words(text, quoted) else "its words are not in its evidence"
-    direct = _found(claimed, quoted)
-    backed = direct | _found(claimed, nearby)
-    topical = backed | _found(claimed, asked)
-    substance = claimed - _reporting()
-    counted = len(substance | direct) or len(claimed)
-    if len(direct) < _SHARE_QUOTED * counted or len(topical & substance | direct) < _SHARE_WITH_CONTEXT * counted:
+    direct = found_in(claimed, quoted)
+    backed = direct | found_in(claimed, nearby)
+    topical = backed | found_in(claimed, asked)
+    matter = substance(text) - speakers
+    counted = len(matter | direct) or len(claimed)
+    if len(direct) < _SHARE_QUOTED * counted or len(topical & matter | direct) < _SHARE_WITH_CONTEXT * counted:
         return "too few of its words are in its evidence"
-    is_short = len(substance) <= _SHORT_CLAIM
+    is_short = len(matter) <= _SHORT_CLAIM
     for clause in _CLAUSE_END.split(text):
         whole = _claimed(clause) - speakers
-        part = whole & substance
+        part = whole & matter
         # One new word may be a synonym, unless it is all that the clause says.
         is_bare = _OWN_VERB.match(clause) or (is_short and part == whole)
         if len(part) >= (1 if is_bare else 2) and not part & backed:
             return f"nothing in its evidence says {clause.strip(' .,)')!r}"
-    if is_short and (swap := _swapped_word(text, quoted, substance - direct)):
+    if is_short and (trade := _TRADE.search(text)) and not _claimed(trade[0]) & topical:
+        return f"nothing in its evidence says {trade[0].strip(' .')!r}"
+    if is_short and (swap := _swapped_word(text, quoted, matter - direct)):
         return f"its evidence says {swap[1]!r} where it says {swap[0]!r}"
     return None
 
@@ -76,21 +94,12 @@ def _claimed(text: str) -> set[str]:
     return {stem(word) for word in words(text) if is_content(word) and not word.isdigit() and word not in NUMBER_WORDS}
 
 
-def _found(claimed: set[str], source: str) -> set[str]:
-    said = content_words(source)
-    roots = {word[:_ROOT] for word in said}
-    for group in _synonyms():
-        if group & said:
-            roots |= {word[:_ROOT] for word in group}
-    return {word for word in claimed if word[:_ROOT] in roots or (is_cjk(word) and word in source)}
-
-
 def _swapped_word(text: str, quoted: str, unfound: set[str]) -> tuple[str, str] | None:
     """In a near copy, the one new word that stands where another stood: "allergic to fish" for "allergic to nuts"."""
     if len(unfound) != 1:
         return None
-    said = _claimed(quoted) - _reporting()
-    dropped = said - _found(said, text)
+    said = substance(quoted)
+    dropped = said - found_in(said, text)
     was = {place: word for place, word in _places(quoted) if stem(word) in dropped}
     swaps = ((word, was[place]) for place, word in _places(text) if stem(word) in unfound and place in was)
     return next(((new, old) for new, old in swaps if new[:3] != old[:3]), None)  # Else another form of the same word.

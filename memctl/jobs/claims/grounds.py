@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from memctl.language.words import sentences, without_code, wrap
+from memctl.language.words import content_words, sentences, without_code, wrap
 from memctl.records.shapes import Evidence, Message
 from memctl.text import normalise
 
@@ -49,7 +49,8 @@ def gather(evidence: list[Evidence], sources: list[Message]) -> Grounds:
             if other["role"] in ("user", message["role"]):
                 grounds.nearby.append(Excerpt(spoken(other)[-2 * _REACH :], other))
         if by_user and before and before[-1]["role"] == "assistant":
-            _take_up(before[-1], message, quotes.get(before[-1]["id"], []), grounds)
+            fetched = "\n".join(other["text"] for other in before if other["role"] == "tool")
+            _take_up(before[-1], message, quotes.get(before[-1]["id"], []), fetched, grounds)
     return grounds
 
 
@@ -80,7 +81,7 @@ def around(quote: str, message: Message) -> str:
     return "\n".join(near)
 
 
-def _take_up(proposal: Message, answer: Message, quotes: list[str], grounds: Grounds) -> None:
+def _take_up(proposal: Message, answer: Message, quotes: list[str], fetched: str, grounds: Grounds) -> None:
     """A yes makes the assistant's last words the user's own, and a no makes their opposite so."""
     closing = sentences(without_code(proposal["text"])[-_REACH:])[-2:]
     questions = [sentence for sentence in closing if sentence.endswith(("?", "？"))]
@@ -88,6 +89,14 @@ def _take_up(proposal: Message, answer: Message, quotes: list[str], grounds: Gro
     if _DISSENT.match(answer["text"]):
         grounds.quoted += [Excerpt(f"not {sentence}", answer) for sentence in quotes or questions[-1:]]
     elif _ASSENT.match(answer["text"]) and (quotes or questions or len(answer["text"]) <= _LONGEST_BARE_ANSWER):
-        grounds.quoted += [Excerpt(sentence, answer) for sentence in offered]
+        asked = squeezed(" ".join(questions))
+        own = (part for part in offered if squeezed(part) in asked or not _retells(part, fetched))
+        grounds.quoted += [Excerpt(sentence, answer) for sentence in own]
     else:
         grounds.asked += [Excerpt(sentence, proposal) for sentence in questions]
+
+
+def _retells(sentence: str, fetched: str) -> bool:
+    """An "ok" to a report of what a tool returned does not make that the user's word."""
+    said = content_words(sentence)
+    return 2 * len(said & content_words(fetched)) > len(said)

@@ -86,6 +86,7 @@ _TURNS_TO_A_REQUEST = re.compile(
     r"|i(?:['’]m| am) (?:\w+ing|not sure|worried|curious|kinda)|i (?:need|want|was|wonder))\b",
     re.I,
 )
+_AND_I = re.compile(r"(?:,? and|[,;]) (?=(?:i|my)\b)", re.I)
 _PEP_TALK = re.compile(r"\byou(?:r|rself|['’]re)?\b", re.I)
 
 
@@ -97,7 +98,14 @@ def explicit_claims(message: Message) -> list[Claim]:
     if len(prose) > _LONGEST_MESSAGE or _SOMEONE_ELSES.search(prose):
         return []
     said = sentences(_QUOTED.sub("\0", prose))
-    return [claim for sentence in said if "\0" not in sentence and (claim := _claim(sentence, message))]
+    parts = (part for sentence in said if "\0" not in sentence for part in _statements(sentence))
+    return [claim for part in parts if (claim := _claim(part, message))]
+
+
+def _statements(sentence: str) -> list[str]:
+    """Two facts about oneself are two lines, so that correcting one leaves the other."""
+    parts = _AND_I.split(sentence)
+    return parts if all(_RULES[0].opening.match(part) for part in parts[1:]) else [sentence]
 
 
 def _claim(sentence: str, message: Message) -> Claim | None:
