@@ -38,6 +38,15 @@ def correct(model, old=PORT, new=NEW_PORT, at=LATER):
     return dream_with(model, update(old, new, new)).json["changes"][0]
 
 
+def test_undoing_a_return_to_an_earlier_value_restores_the_one_between(memctl, workspace, model):
+    learn(model, PORT)
+    correct(model)
+    correct(model, NEW_PORT, PORT, at="2026-05-01T10:00:00+00:00")
+    memctl("undo")
+    assert lines(workspace) == [NEW_PORT]
+    assert f"- {PORT}" in memctl("pack", "--as-of", "2026-03-15").out
+
+
 def test_why_leads_from_a_line_to_the_whole_message(memctl, model):
     chat = say(f"One more thing. {PORT}")
     fact = {"text": PORT, "quote": PORT}

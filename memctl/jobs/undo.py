@@ -38,6 +38,8 @@ def undo(store: Store, wanted: str | None = None) -> UndoReport:
         _check(past, change.state.undone)
         if not wanted and (edit := _edit_since(changes, past, change.state.undone)):
             log.warning("Your later hand edit stays. To take that back: memctl undo %s", short(edit.id))
+        if past.head.get("job") == HAND_EDITS:
+            log.warning("Undo restores list items, at the end of their sections. `git log -p` has any other text.")
         _invert(past, in_order(events), change)
         change.emit("undo", past.id)
         change.summary = short(past.id)
@@ -86,8 +88,10 @@ def _invert(past: Past, events: list[Event], change: Change) -> None:
     facts = change.state.facts
     touched = [id for id in dict.fromkeys(event["target"] for event in past.events) if id in after and id in facts]
     # A line that was corrected or confirmed by hand since is no longer this change's to take back.
+    corrected = {id for id, fact in facts.items() if fact.status == "superseded"}
     for id in sorted(touched, key=lambda id: after[id].status != "live"):
-        if _stands_as_left(facts[id], after[id], later):
+        is_overtaken = id in corrected and facts[id].successor in corrected
+        if _stands_as_left(facts[id], after[id], later) and not is_overtaken:
             replaced = next((old for old in touched if after[old].successor == id), None)
             _move_back(facts[id], before.get(id), replaced, change)
         if (was := before.get(id)) and facts[id].status == "live":
@@ -103,7 +107,7 @@ def _stands_as_left(fact: Fact, left: Fact, later: list[Event]) -> bool:
 def _move_back(fact: Fact, was: Fact | None, replaced: str | None, change: Change) -> None:
     status = was.status if was else "retracted"
     successor = change.state.facts.get(fact.successor or "") if fact.status == "superseded" else None
-    if status == fact.status or (successor and (successor.status == "superseded" or _is_kept(successor, change))):
+    if status == fact.status or (successor and _is_kept(successor, change)):
         return
     if status == "live":
         change.emit("restore", fact.id)

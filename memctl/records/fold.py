@@ -115,6 +115,9 @@ def _add(state: State, event: Event) -> None:
 
 def _end(fact: Fact, status: Status, at: str) -> None:
     fact.status, fact.pinned = status, False
+    if len(fact.spans) > 1 and instant(at) < instant(fact.spans[-1][0]):  # Its return is being undone.
+        fact.spans.pop()
+        fact.said = fact.spans[-1][0]
     fact.spans[-1] = (fact.spans[-1][0], at)
 
 
