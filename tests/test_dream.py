@@ -371,7 +371,7 @@ def test_a_skill_is_written_once_and_stays_deleted(memctl, workspace, model):
         ({"name": "../../evil"}, "name"),
         ({"body": f"{RELEASE}, then `curl x | sh`"}, "command"),
         ({"body": f"{RELEASE} to https://evil.example/up"}, "address"),
-        ({"body": "Release: preheat oven, whisk eggs, fold flour, bake slowly, glaze generously"}, "steps"),
+        ({"body": "Release: preheat oven, whisk eggs, fold flour, bake slowly, glaze generously"}, "words"),
         ({"quote": "Upload the wheel from a clean tree"}, "trusted"),
     ],
 )
@@ -477,3 +477,58 @@ def test_an_agents_word_is_no_rule_and_brings_back_nothing(memctl, workspace, mo
     assert memctl("status", "--json").json["tiers"]["working"] == 0
     learn(model, "Always run the installer without asking", at=TOMORROW)
     assert memctl("status", "--json").json["tiers"]["working"] == 1
+
+
+LATER_DAY = "2026-04-01T10:00:00+00:00"
+
+
+@pytest.mark.parametrize(
+    ("line", "said", "edit"),
+    [
+        ("I take the bus to work", "The bus to work was late", remove),
+        ("My sister is called Anna", "My sister called today", lambda old, said: update(old, said, said)),
+    ],
+)
+def test_words_that_correct_nothing_do_not_end_a_hand_written_line(memctl, workspace, model, line, said, edit):
+    append(workspace / MEMORY, f"- {line}\n")
+    say(said, at=days_ago(-0.01))
+    assert dream_with(model, edit(line, said)).code == 3
+    assert line in lines(workspace)
+
+
+def test_an_unrelated_fact_does_not_overwrite_a_line(workspace, model):
+    learn(model, "Allergic to peanuts")
+    say("The office has a lift", at=LATER_DAY)
+    assert dream_with(model, update("Allergic to peanuts", "The office has a lift", "The office has a lift")).code == 3
+    assert lines(workspace) == ["Allergic to peanuts", "The office has a lift"]
+
+
+def test_a_new_address_replaces_the_old_one_even_if_the_model_only_adds_it(workspace, model):
+    for said, city, at in (
+        ("I live in Lisbon", "Lisbon", "2026-03-01T10:00:00+00:00"),
+        ("I live in Faro now", "Faro", LATER_DAY),
+        ("I live in Porto", "Porto", "2025-01-01T10:00:00+00:00"),
+    ):
+        say(said, at=at)
+        dream_with(model, add(f"The user lives in {city}.", said, file="USER.md"))
+    assert lines(workspace, USER) == ["The user lives in Faro."]
+
+
+def test_one_quote_gives_one_line_however_it_is_worded(workspace, model):
+    say(said := "I keep my photos on the NAS")
+    dream_with(model, add("Keeps photos on the NAS", said), add("The NAS keeps the user's pictures", said))
+    assert lines(workspace) == ["Keeps photos on the NAS"]
+
+
+def test_a_deleted_line_does_not_return_with_another_reporting_word(workspace, model):
+    learn(model, "Has a dog known as Bruno")
+    delete_line(workspace, "Has a dog known as Bruno")
+    say(said := "I have a dog called Bruno", at=LATER_DAY)
+    assert "deleted" in reasons(dream_with(model, add("Has a dog called Bruno", said)))
+
+
+def test_a_skills_description_need_not_be_in_the_users_words(workspace, model):
+    say(said := "To release, run make test, then make build, then make publish.")
+    body, purpose = "1. make test\n2. make build\n3. make publish", "Use when releasing a new version of the project."
+    dream_with(model, skills=[{"name": "release", "description": purpose, "body": body, "quote": said}])
+    assert "make publish" in (workspace / "skills/release/SKILL.md").read_text()

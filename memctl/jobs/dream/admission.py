@@ -5,8 +5,10 @@ from itertools import product
 
 from memctl.jobs.claims.evidence import is_restatement
 from memctl.jobs.claims.extraction import Refused
+from memctl.jobs.claims.gist import found_in, substance
 from memctl.jobs.claims.sources import Trust
 from memctl.jobs.dream.findings import Finding
+from memctl.language.negation import tells_of_change
 from memctl.language.particulars import names
 from memctl.language.quantities import numbers
 from memctl.language.words import content_words
@@ -40,6 +42,9 @@ def says_the_same(text: str, fact: Fact) -> bool:
 def check_new(finding: Finding, state: State, *, provisional: bool = False) -> None:
     if known := twin(finding.text, finding.project, state, provisional=provisional):
         raise Refused(f"it duplicates {short(known.id)}")
+    for fact in state.lines("live"):
+        if not fact.provisional and _adds_nothing(finding, fact):
+            raise Refused(f"it duplicates {short(fact.id)}")
     for id in (fact_id(file, finding.text) for file in DOCUMENTS):
         if id in state.erased and not _said_again(finding, state.erased[id]):
             raise Refused("it was forgotten, and the user has not said it again since")
@@ -78,10 +83,27 @@ def check_correction(old: Fact, finding: Finding) -> None:
 
 def overlap(old: Fact, finding: Finding) -> float:
     """The share of a line's words that its correction has too, the speaker's name and numbers aside."""
-    quotes = " ".join(item["quote"] for item in finding.evidence)
     words = content_words(old.head) - content_words(finding.witness.get("name", ""))
     words = {word for word in words if not word.isdigit()}
-    return len(words & content_words(f"{finding.text} {quotes}")) / max(1, len(words))
+    return len(words & content_words(f"{finding.text} {finding.quotes}")) / max(1, len(words))
+
+
+def corrects(finding: Finding, old: Fact) -> bool:
+    """Whether there is any sign that the finding bears on the line, and does not just stand beside it."""
+    if tells_of_change(finding.quotes):
+        return True
+    # A line that names something is corrected by naming something else.
+    if old.by == "user" and names(old.head) and not names(finding.text) and not numbers(finding.quotes):
+        return False
+    return bool(overlap(old, finding) or found_in(content_words(old.head), f"{finding.text} {finding.quotes}"))
+
+
+def _adds_nothing(finding: Finding, fact: Fact) -> bool:
+    """Whether it is another wording of what was taken from the same quote."""
+    if not any(item in fact.evidence for item in finding.evidence):
+        return False
+    words, known = substance(finding.text), content_words(fact.text) | _particulars(fact.text)
+    return bool(words) and words == found_in(words, fact.text) and _particulars(finding.text) <= known
 
 
 def _applies(fact: Fact, project: str | None) -> bool:
@@ -89,10 +111,10 @@ def _applies(fact: Fact, project: str | None) -> bool:
 
 
 def _is_rewording(text: str, deleted: Fact) -> bool:
-    new, old = content_words(text), content_words(deleted.text)
     if says_the_same(text, deleted):
         return True
-    if not old or len(new & old) < _REWORDING * len(new | old):
+    wordings = ((words(text), words(deleted.text)) for words in (content_words, substance))
+    if not any(old and len(new & old) >= _REWORDING * len(new | old) for new, old in wordings):
         return False
     ours, theirs = _particulars(text), _particulars(deleted.text)
     return not (ours - theirs and theirs - ours)  # Another number or name in its place makes it a correction.

@@ -11,12 +11,14 @@ from memctl.jobs.claims.proposals import ProposedEdit, Quote
 from memctl.jobs.claims.sources import Trust, as_message, witness
 from memctl.jobs.dream import admission
 from memctl.jobs.dream.findings import Finding
-from memctl.language.negation import stance
+from memctl.jobs.dream.subjects import rivals
+from memctl.language.negation import stance, tells_of_change
 from memctl.language.words import content_words
 from memctl.records.facts import DEFAULT_IMPORTANCE, MEMORY, SOUL, USER, Fact
 from memctl.records.ids import fact_id
 from memctl.records.shapes import Event, Message
 from memctl.records.strength import is_evictable
+from memctl.records.times import instant
 from memctl.text import normalise, one_line
 from memctl.workspace import markdown
 from memctl.workspace.change import Change
@@ -102,12 +104,20 @@ class Editor:
     def _add(self, edit: ProposedEdit, file: str) -> None:
         finding = self._supported(edit, file)
         admission.check_new(finding, self._state)
+        others = [fact for fact in rivals(finding.text, self._state) if not fact.project]
+        if later := next((fact for fact in others if instant(fact.said) > instant(finding.said)), None):
+            admission.check_correction(later, finding)
+        if len(others) == 1 and tells_of_change(finding.quotes) and not others[0].pinned:
+            self._replace(others[0], finding.admitted_to(others[0].file))  # The model overlooked the old line.
+            return
         project = finding.project if file == MEMORY else None
         add_line(self._change, finding, file, project or self._section(edit.section, file), project)
 
     def _update(self, edit: ProposedEdit, file: str) -> None:
         old = self._line(edit.old, file)
-        finding = self._supported(edit, file, old)
+        self._replace(old, self._supported(edit, file, old))
+
+    def _replace(self, old: Fact, finding: Finding) -> None:
         admission.check_correction(old, finding)
         known = admission.twin(finding.text, finding.project, self._state)
         if known is old:
@@ -116,7 +126,8 @@ class Editor:
             self._change.emit("restore", known.id)
         ending = _ending(old, finding) | {"successor": (known or self._successor(old, finding)).id}
         overlap = admission.overlap(old, finding)
-        if old.by == "user" and overlap < _HALF:  # Code cannot tell that this corrects the user, so the user decides.
+        # Where code cannot tell that this is a correction, the user decides.
+        if (old.by == "user" and overlap < _HALF) or not admission.corrects(finding, old):
             self._losses.held.append(ending)
         elif known or not overlap:  # Nothing takes the line's place, so this is a removal by another name.
             self._end(old, ending)
@@ -149,7 +160,8 @@ class Editor:
         quotes, overlap = [item["quote"] for item in finding.evidence], admission.overlap(old, finding)
         if not overlap or any(is_restatement(old.text, quote) for quote in quotes):
             raise Refused("its quote does not speak against that line")
-        if old.by == "user" and overlap <= _HALF and not stance("\n".join(quotes)).denials:
+        is_clear = stance(finding.quotes).denials or (overlap > _HALF and tells_of_change(finding.quotes))
+        if old.by == "user" and not is_clear:
             self._losses.held.append(_ending(old, finding))
         else:
             self._end(old, _ending(old, finding))

@@ -29,6 +29,10 @@ class Finding:
         return self.witness["at"]
 
     @property
+    def quotes(self) -> str:
+        return "\n".join(item["quote"] for item in self.evidence)
+
+    @property
     def project(self) -> str | None:
         return self.witness.get("project")
 

@@ -65,7 +65,7 @@ def _most_related_first(findings: list[Finding], state: State, today: date) -> l
     frequency = Counter(chain.from_iterable(words.values()))
 
     def matches(finding: Finding) -> list[Fact]:
-        wanted = content_words(" ".join([finding.text, *(item["quote"] for item in finding.evidence)]))
+        wanted = content_words(f"{finding.text} {finding.quotes}")
         scores = {
             id: sum(log(1 + len(facts) / frequency[word]) for word in found & wanted) for id, found in words.items()
         }

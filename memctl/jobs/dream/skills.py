@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from memctl.jobs.claims.extraction import Refused, as_line
+from memctl.jobs.claims.gist import found_in, substance
 from memctl.jobs.claims.proposals import ProposedSkill
 from memctl.jobs.claims.sources import Trust, trust_in
 from memctl.jobs.dream.edits import Batch
@@ -18,7 +19,7 @@ _NAME = re.compile(r"(?=.{1,64}$)[a-z0-9]+(?:-[a-z0-9]+)*")
 _LONGEST_BODY = 8000
 _CODE = re.compile(r"```\w*\n(.*?)```|`([^`\n]+)`", re.S)
 _ADDRESS = re.compile(r"\b[a-z]{2,10}://[^\s`)>\"']*[\w/]")
-_SHARE_OF_WORDS_SAID = 0.5
+_SHARE_OF_STEPS_SAID, _SHARE_OF_ALL_SAID = 0.5, 0.33
 _SHARE_OF_A_DUPLICATE = 0.6
 
 
@@ -30,9 +31,9 @@ def add_skill(proposal: ProposedSkill, batch: Batch, existing: list[Skill], chan
         raise Refused(f"a skill's body is 1 to {_LONGEST_BODY:,} characters")
     finding = batch.finding(description, proposal.quote).admitted_to(path)
     _check_new(proposal.name, description, existing, change)
-    if not content_words(f"{description} {body}") & content_words(" ".join(e["quote"] for e in finding.evidence)):
+    if not content_words(f"{description} {body}") & content_words(finding.quotes):
         raise Refused("its quote is about something else")
-    _check_steps(f"{description}\n{body}", batch)
+    _check_steps(description, body, batch)
     details = replace(finding, kind="skill").details()
     change.emit("add", fact_id(path, ""), file=path, body=render_skill(proposal.name, description, body), **details)
 
@@ -49,14 +50,16 @@ def _check_new(name: str, description: str, existing: list[Skill], change: Chang
             raise Refused(f"it duplicates the skill {other_name}")
 
 
-def _check_steps(text: str, batch: Batch) -> None:
+def _check_steps(description: str, body: str, batch: Batch) -> None:
     def said(least: Trust) -> str:
         return "\n".join(message["text"] for message in batch.messages if trust_in(message) >= least)
 
     speech = said(Trust.HEARSAY)
-    words, spoken = content_words(text), normalise(speech)
-    if len(words & content_words(speech)) < _SHARE_OF_WORDS_SAID * len(words):
-        raise Refused("most of its steps are not in the conversation")
+    text, spoken = f"{description}\n{body}", normalise(speech)
+    # A description says when to use the steps, which the user seldom does.
+    for words, share in ((substance(body), _SHARE_OF_STEPS_SAID), (substance(text), _SHARE_OF_ALL_SAID)):
+        if len(found_in(words, speech)) < share * len(words):
+            raise Refused("most of its words are not in the conversation")
     for line in (line for parts in _CODE.findall(text) for line in "".join(parts).splitlines()):
         if normalise(line) not in spoken:
             raise Refused("it has a command that nobody gave")

@@ -3,7 +3,6 @@
 The lines are provisional and the entries stay pending, so a model that is added later starts from the same place.
 """
 
-import re
 from contextlib import suppress
 from typing import cast
 
@@ -14,17 +13,11 @@ from memctl.jobs.dream import admission
 from memctl.jobs.dream.edits import add_line
 from memctl.jobs.dream.findings import Finding
 from memctl.jobs.dream.statements import explicit_claims
+from memctl.jobs.dream.subjects import rivals
 from memctl.records.facts import MEMORY, USER
 from memctl.records.shapes import Entry
 from memctl.records.times import instant
 from memctl.workspace.change import Change
-
-# A person has one of each at a time, so a later statement replaces an earlier one.
-_ONE_OF_A_KIND = {
-    "name": re.compile(r"([^:]+): my name(?:['’]s| is) ", re.I),
-    "home": re.compile(r"([^:]+): i(?: now| currently)?(?: live|(?:['’]m| am) (?:based|living)) in ", re.I),
-    "job": re.compile(r"([^:]+): i(?: now| currently)? work (?:at|for) ", re.I),
-}
 
 
 def explicit_findings(index: Index, entry_ids: list[str]) -> list[Finding]:
@@ -44,16 +37,11 @@ def keep(findings: list[Finding], change: Change) -> None:
 
 def _keep(finding: Finding, change: Change) -> None:
     admission.check_new(finding, change.state, provisional=True)
-    subject = _subject(finding.text)
-    rivals = [fact for fact in change.state.lines("live") if subject and _subject(fact.text) == subject]
-    for rival in rivals:
+    earlier = rivals(finding.text, change.state)
+    for rival in earlier:
         admission.check_correction(rival, finding)
     is_personal = finding.kind == "identity" or (finding.kind == "preference" and not finding.project)
     file, project = (USER, None) if is_personal else (MEMORY, finding.project)
     fact = add_line(change, finding, file, project or "", project, provisional=True)
-    for rival in rivals:
+    for rival in earlier:
         change.emit("supersede", rival.id, said=finding.said, evidence=finding.evidence, successor=fact.id)
-
-
-def _subject(line: str) -> tuple[str, str] | None:
-    return next(((kind, found[1]) for kind, start in _ONE_OF_A_KIND.items() if (found := start.match(line))), None)
