@@ -47,6 +47,16 @@ def test_undoing_a_return_to_an_earlier_value_restores_the_one_between(memctl, w
     assert f"- {PORT}" in memctl("pack", "--as-of", "2026-03-15").out
 
 
+@pytest.mark.parametrize("gone", ["apples", "bikes", "chess"])
+def test_an_undone_deletion_puts_the_line_back_in_its_place(memctl, workspace, gone):
+    append(workspace / MEMORY, "- apples\n- bikes\n- chess\n")
+    memctl("remember", "dates")
+    delete_line(workspace, gone)
+    memctl("remember", "eggs")
+    memctl("undo", git(workspace, "rev-parse", "HEAD~"))
+    assert lines(workspace) == ["apples", "bikes", "chess", "dates", "eggs"]
+
+
 def test_why_leads_from_a_line_to_the_whole_message(memctl, model):
     chat = say(f"One more thing. {PORT}")
     fact = {"text": PORT, "quote": PORT}

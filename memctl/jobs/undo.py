@@ -39,7 +39,7 @@ def undo(store: Store, wanted: str | None = None) -> UndoReport:
         if not wanted and (edit := _edit_since(changes, past, change.state.undone)):
             log.warning("Your later hand edit stays. To take that back: memctl undo %s", short(edit.id))
         if past.head.get("job") == HAND_EDITS:
-            log.warning("Undo restores list items, at the end of their sections. `git log -p` has any other text.")
+            log.warning("Undo restores only list items. `git log -p` in the workspace has any other text.")
         _invert(past, in_order(events), change)
         change.emit("undo", past.id)
         change.summary = short(past.id)

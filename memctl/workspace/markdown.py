@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from itertools import product
-from typing import TYPE_CHECKING, TypedDict
+from typing import TYPE_CHECKING, NotRequired, TypedDict
 
 from memctl.records.ids import fact_id
 from memctl.text import clean, normalise, one_line
@@ -47,6 +47,9 @@ class Addition(TypedDict):
     text: str
     section: str
     replaces: str | None  # The key of a removed item whose place it takes.
+    # For an item that returns: the key of the one that it came after, or else before.
+    after: NotRequired[str | None]
+    before: NotRequired[str | None]
 
 
 def key(text: str) -> str:
@@ -153,18 +156,20 @@ def _edited(text: str, remove: set[str], add: list[Addition], *, at_top: bool, g
     outline, lines = parse(text), split_lines(text.removeprefix(BOM))
     newline = "\r\n" if lines and lines[0].endswith("\r\n") else "\n"
     inserts: defaultdict[int, str] = defaultdict(str)
-    gone = {key(item.text): item for item in outline.items if key(item.text) in remove}
+    items = {key(item.text): item for item in outline.items}
     sections: defaultdict[str, list[Addition]] = defaultdict(list)
     for addition in add:
-        if not at_top and (old := gone.get(addition["replaces"] or "")):
-            marker = _MARKER.match(lines[old.start])
-            inserts[old.start] += _item(addition["text"], f"{marker[0].rstrip()} " if marker else "- ")
+        follows = None if addition["replaces"] in remove else items.get(addition.get("after") or "")
+        neighbour = follows or items.get(addition["replaces"] or "") or items.get(addition.get("before") or "")
+        if neighbour and not at_top:
+            marker = _MARKER.match(lines[neighbour.start])
+            place = follows.end if follows else neighbour.start
+            inserts[place] += _item(addition["text"], f"{marker[0].rstrip()} " if marker else "- ")
         else:
             section = next(iter(sections_named(outline, addition["section"])), addition["section"])
             sections[normalise(section)].append(addition)
     if at_top and add:
-        items = "".join(_item(addition["text"], "- ") for addition in add)
-        inserts[_front_matter_length(lines)] += items + gap
+        inserts[_front_matter_length(lines)] += "".join(_item(addition["text"], "- ") for addition in add) + gap
     else:
         for place, block in _section_inserts(outline, lines, sections):
             inserts[place] += block

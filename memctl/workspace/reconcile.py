@@ -1,5 +1,6 @@
 """Keeping the Markdown files and the facts in agreement, in both directions."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
@@ -84,12 +85,25 @@ def alignment(file: str, text: str, state: State, doubled: set[str]) -> tuple[li
     sound = {line.id for line in found if line.id in live and markdown.key(line.item.text) not in doubled}
     stale = {line.id: markdown.key(line.item.text) for line in found if line.id not in sound}
     replaced = {state.facts[id].successor or id: key for id, key in stale.items() if id in state.facts}
-    additions: list[Addition] = [
-        {"text": fact.text, "section": fact.section, "replaces": replaced.get(id)}
-        for id, fact in live.items()
-        if id not in sound
-    ]
-    return list(stale.values()), additions
+    keys = {line.id: markdown.key(line.item.text) for line in found if line.id in sound}
+    sections: defaultdict[str, list[Fact]] = defaultdict(list)
+    for fact in live.values():
+        sections[fact.section].append(fact)
+    return list(stale.values()), [one for facts in sections.values() for one in _additions(facts, keys, replaced)]
+
+
+def _additions(facts: list[Fact], keys: dict[str, str], replaced: dict[str, str]) -> list[Addition]:
+    """Of a section's facts, oldest first, those with no line. One that is older than a line goes back in order."""
+    additions: list[Addition] = []
+    placed, previous = 0, None
+    for fact in facts:
+        if key := keys.get(fact.id):
+            for returning in additions[placed:]:
+                returning["after"], returning["before"] = previous, key
+            placed, previous = len(additions), key
+        else:
+            additions.append({"text": fact.text, "section": fact.section, "replaces": replaced.get(fact.id)})
+    return additions
 
 
 def _adopt(
