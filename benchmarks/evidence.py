@@ -16,8 +16,12 @@ from datetime import datetime
 from pathlib import Path
 
 from memctl.jobs.claims.evidence import find_quotes, unsupported
+from memctl.jobs.claims.faithful import faithful_lines
+from memctl.jobs.claims.grounds import spoken
 from memctl.jobs.dream.statements import explicit_claims
 from memctl.language.account import account
+from memctl.language.words import sentences
+from memctl.text import one_line
 
 WRONG_DRAWS = 5
 
@@ -75,6 +79,21 @@ def check_pairs(path, show):
     return counts
 
 
+def check_summaries(path):
+    """Each sitting's summary is a model's. Its first sentence only gives the date."""
+    raw, sittings = json.loads(path.read_text(encoding="utf-8")), read_locomo(path)[0]
+    summaries = [sentences(raw[f"{key}_summary"])[1:] for key in raw if re.fullmatch(r"session_\d+", key)]
+    one, other, counts = raw["speaker_a"], raw["speaker_b"], Counter()
+    for number, sitting in enumerate(sittings):
+        source = "".join(f"- {message['name']}: {one_line(spoken(message))}\n" for message in sitting)
+        true = summaries[number]
+        of_one = [text for text in true if text.startswith((one, other)) and (one in text) != (other in text)]
+        swapped = [text.replace(one, other) if one in text else text.replace(other, one) for text in of_one]
+        for kind, texts in (("true", true), ("speaker swapped", swapped), ("another sitting's", summaries[number - 1])):
+            counts.update({(kind, "all"): len(texts), (kind, "kept"): len(faithful_lines("\n".join(texts), source))})
+    return counts
+
+
 def print_rates(name, counts):
     refused, true, accepted, wrong = (counts[key] for key in ("refused", "true", "accepted", "wrong"))
     print(
@@ -104,6 +123,9 @@ def main():
         print_statements(f"locomo/{path.stem}", [message for sitting in sittings for message in sitting], options.show)
         chunks += sittings
     print_rates("locomo", total)
+    kept = sum(map(check_summaries, sorted(options.data.glob("locomo/*.json"))), Counter())
+    for kind in dict.fromkeys(kind for kind, _ in kept):
+        print(f"summary sentences, {kind}: {kept[kind, 'kept'] / kept[kind, 'all']:.0%} of {kept[kind, 'all']} kept")
     for path in sorted(options.data.glob("beam/*/chat.json")):
         print_statements(f"beam/{path.parent.name}", read_beam(path), options.show)
     start = time.process_time()

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memctl.jobs.claims.evidence import find_quotes, is_restatement, unsupported
+from memctl.jobs.claims.faithful import faithful_lines
 from memctl.language.words import content_words, sentences
 
 MONDAY = "2023-05-08T13:56:00+02:00"
@@ -258,6 +259,12 @@ def test_spelling_and_the_side_of_an_is_make_no_new_fact():
 )
 def test_different_facts_are_never_restatements(one, other):
     assert not is_restatement(one, other)
+
+
+def test_a_summary_loses_each_sentence_that_has_the_wrong_speaker_or_sense():
+    source = "- Ana: I adopted a greyhound.\n- Bo: I never eat shellfish.\n- Bo: I sold my boat.\n"
+    summary = "Ana adopted a greyhound. Ana sold a boat. Bo eats shellfish. Bo sold a boat.\n- Bo: I adopted it."
+    assert faithful_lines(summary, source) == ["Ana adopted a greyhound. Bo sold a boat."]
 
 
 def test_content_words_are_stems_without_filler():
