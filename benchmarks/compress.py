@@ -107,6 +107,8 @@ def survival(folder):
         print(f"{path.parent.name}/{path.name}: {len(messages)} messages, {size(messages):,} tokens")
     print("As they end:")
     compare(logs.values())
+    print("As they end, those whose latest turn fits in a quarter:")
+    compare([messages for messages in logs.values() if ours(messages, 0.25)])
     print("After one more message from the user:")
     compare([[*messages, {"role": "user", "content": "Carry on."}] for messages in logs.values()])
 
