@@ -101,6 +101,11 @@ def test_compressing_an_imported_chat_adds_only_what_the_import_left_out(memctl,
     assert store.index.records(ids[3])[ids[3][0]]["text"].endswith("the end")
 
 
+def test_protecting_a_tool_that_was_never_called_is_pointed_out(memctl, workspace):
+    chat = write("chat.json", json.dumps(WITH_TOOLS))
+    assert "'shlel'" in memctl("compress", chat, "--budget", 300, "--protect", "shlel").err
+
+
 def test_dream_learns_from_what_compress_saved(memctl, workspace):
     memctl("compress", write("chat.json", json.dumps(WITH_TOOLS)), "--budget", 300)
     memctl("dream")

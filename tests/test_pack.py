@@ -11,7 +11,7 @@ import pytest
 from conftest import git
 from fake_model import status
 from filelock import FileLock
-from scenes import MEMORY, USER, dream_with, say, update
+from scenes import MEMORY, USER, delete_line, dream_with, say, update
 
 from memctl.index import database
 from memctl.jobs.pack import PackOptions, Scope, pack
@@ -302,3 +302,28 @@ def test_a_line_written_or_moved_under_a_projects_heading_is_that_projects(memct
         api, web = (memctl("pack", "--project", name).out for name in ("api", "web"))
         assert "Ship" in api and "Ship" not in web and "6543" in web and "6543" not in api
         memctl("remember", "This records the edit")
+
+
+def test_a_briefing_has_neither_a_repeated_entry_nor_the_source_of_a_deleted_line(memctl, workspace):
+    for day in (1, 2):
+        say("We moved the billing database to Postgres", at=f"2026-03-0{day}T10:00:00+00:00")
+    say("Always show me the SQL first")
+    memctl("dream")
+    delete_line(workspace, "User: Always show me the SQL first", "USER.md")
+    briefing = memctl("pack").out
+    assert briefing.count("billing") == 1 and "SQL first" not in briefing
+
+
+def test_a_line_that_held_then_is_shown_under_its_file(memctl):
+    say("I live in Porto", at="2026-03-01T10:00:00+00:00")
+    say("I live in Faro", at="2026-05-01T10:00:00+00:00")
+    memctl("dream")
+    assert "## USER.md\n- User: I live in Porto" in memctl("pack", "--as-of", "2026-04-01").out
+
+
+@pytest.mark.parametrize("command", ["pack", "search"])
+def test_a_project_or_tag_that_nothing_has_is_named(memctl, command):
+    memctl("remember", "Port is 80", "--project", "web", "--tag", "ops")
+    assert memctl(command, "port", "--project", "Web", "--tag", "OPS").err == ""
+    warnings = memctl(command, "port", "--project", "wbe", "--tag", "osp").err
+    assert "project 'wbe'" in warnings and "tag 'osp'" in warnings

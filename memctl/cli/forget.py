@@ -69,7 +69,8 @@ def _listing(report: "ForgetReport") -> list[str]:
 
 def _outcome(report: "ForgetReport", dry_run: bool) -> Iterator[str]:
     count = plural(len(report["items"]), "item")
-    yield f"{'Would forget' if dry_run else 'Forgot'} {count}." if report["items"] else "Nothing matches."
+    nothing = "Nothing matches in today's files." if report["purged"] else "Nothing matches."
+    yield f"{'Would forget' if dry_run else 'Forgot'} {count}." if report["items"] else nothing
     if dry_run or not (report["items"] or report["purged"]):
         return
     if report["purged"]:

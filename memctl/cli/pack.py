@@ -4,7 +4,7 @@ import typer
 
 from memctl.cli import output
 from memctl.cli.options import DryRun, ModelName, NoLlm, choose_model, open_store, text_or_stdin
-from memctl.cli.scope import AsOf, Project, Since, Tags, Until
+from memctl.cli.scope import AsOf, Project, Since, Tags, Until, warn_of_unknown_names
 from memctl.errors import UsageError
 from memctl.index.scope import Scope
 from memctl.jobs import pack as job
@@ -58,6 +58,7 @@ def pack(
     )
     text, scope = text_or_stdin(" ".join(query or [])), Scope.of(project, since, until, as_of, tags)
     with open_store(context, dry_run=dry_run) as store:
+        warn_of_unknown_names(store, scope)
         summarizer = choose_model(store.workspace, model, no_llm) if summarize else None
         packed = job.pack(store, text, options, scope, summarize_with=summarizer)
     output.write(packed["text"])

@@ -4,7 +4,7 @@ import typer
 
 from memctl.cli import output
 from memctl.cli.options import Json, open_store, text_or_stdin
-from memctl.cli.scope import AsOf, Project, Since, Tags, Until
+from memctl.cli.scope import AsOf, Project, Since, Tags, Until, warn_of_unknown_names
 from memctl.index.printed import speaker_label
 from memctl.index.scope import Scope
 from memctl.jobs import search as job
@@ -31,6 +31,7 @@ def search(
     """
     text, scope = text_or_stdin(" ".join(query)), Scope.of(project, since, until, as_of, tags)
     with open_store(context) as store:
+        warn_of_unknown_names(store, scope)
         hits = job.search(store, text, scope, limit=limit)
     output.show(hits, as_json, lambda hits: "\n".join(map(_line, hits)) or output.idle("Nothing matches."))
 

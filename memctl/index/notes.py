@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from memctl.index.passages import BODY, LONGEST, SECTION, split
-from memctl.index.schema import ENTRY, FACT, PROSE, SKILL
+from memctl.index.schema import ENTRY, FACT, PROSE, SKILL, listed, set_meta
 from memctl.index.threads import Line, Threads
 from memctl.records.facts import DOCUMENTS, MEMORY
 from memctl.records.ids import fact_id, make_id
@@ -39,6 +39,8 @@ def write_notes(db: sqlite3.Connection, workspace: Workspace, threads: Threads) 
     db.execute("delete from notes")
     rows = [(name, note.kind, note.working, note.place, json.dumps(note.value)) for name, note in notes.items()]
     db.executemany("insert into notes values (?, ?, ?, ?, ?)", rows)
+    deleted = (fact for fact in snapshot.state.lines("retracted") if not fact.successor)
+    set_meta(db, "withdrawn", listed({item["id"]: None for fact in deleted for item in fact.evidence}))
     db.execute("delete from companions")
     for one, others in snapshot.state.together.items():
         closest = sorted(others.items(), key=lambda other: (-other[1], other[0]))[:_COMPANIONS]

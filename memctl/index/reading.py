@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from memctl.index.passages import BODY, SECTION
-from memctl.index.schema import FACT, LISTED, column, listed
-from memctl.records.facts import Fact
+from memctl.index.schema import FACT, LISTED, column, get_meta, listed
+from memctl.records.facts import SOUL, USER, Fact
 
 
 class Passage(NamedTuple):
@@ -44,6 +44,10 @@ class Note(NamedTuple):
     working: bool
     place: int
     fact: Fact | None
+
+    @property
+    def is_shown_by_file(self) -> bool:
+        return self.working or self.file in (USER, SOUL)  # `--as-of` also shows the lines that have left them.
 
 
 _PASSAGES = """select p.key, r.id, t.kind, t.name, r.at, r.project, s.role, s.name, s.tokens,
@@ -103,6 +107,11 @@ def latest_records(db: sqlite3.Connection, kinds: Iterable[str], scope: tuple[st
 
 def ids_in(db: sqlite3.Connection, conversation: str | None) -> list[str]:
     return column(db, "select id from records where thread = (select n from threads where name = ?)", conversation)
+
+
+def withdrawn(db: sqlite3.Connection) -> list[str]:
+    """The messages on which the lines rested that the user has deleted."""
+    return list(json.loads(get_meta(db, "withdrawn") or "[]"))
 
 
 def covering(db: sqlite3.Connection, ids: Iterable[str]) -> dict[str, list[str]]:

@@ -1,13 +1,14 @@
 """The part of the memory that a search or a pack may draw on."""
 
-from collections.abc import Iterable
+import sqlite3
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date
 from typing import Self
 
 from memctl.errors import UsageError
 from memctl.index.reading import Note, Passage
-from memctl.index.schema import FACT, PROSE, SKILL
+from memctl.index.schema import FACT, PROSE, SKILL, column
 from memctl.records.facts import Fact
 from memctl.records.times import Day, parse_day
 from memctl.text import clean
@@ -46,6 +47,15 @@ class Scope:
         }
         given = {condition: clean(str(value)) for condition, value in conditions.items() if value}
         return " and ".join(given) or "true", list(given.values())
+
+    def unknown_names(self, db: sqlite3.Connection) -> Iterator[str]:
+        """The project and the tags that nothing has, which are likely to be mistyped."""
+        any_thread = "select 1 from threads where project = ? collate nocase limit 1"
+        if self.project and not column(db, any_thread, clean(self.project)):
+            yield f"the project {self.project!r}"
+        tags = "select distinct tag.value from notes, json_each(notes.value, '$.tags') tag"
+        known = set(map(str.casefold, column(db, tags))) if self.tags else set()
+        yield from (f"the tag {tag!r}" for tag in self.tags if tag.casefold() not in known)
 
     def admits(self, passage: Passage, note: Note | None) -> bool:
         fact = note.fact if note else None

@@ -26,6 +26,10 @@ def doctor(store: Store, *, fix: bool = False, model: str | None = None, no_llm:
         check("hooks", partial(_hooks, store)),
         check("schedule", partial(_schedule, store)),
     ]
+    first_with: dict[str, str] = {}
+    for one in (one for one in checks if not one["ok"]):
+        if (first := first_with.setdefault(one["detail"], one["name"])) != one["name"]:
+            one["detail"], one["fix"] = f"not checked, for the problem under `{first}`", None
     return {"ok": all(one["ok"] for one in checks), "checks": checks}
 
 

@@ -57,7 +57,8 @@ def read_document(workspace: Workspace, name: str) -> str:
     try:
         text = workspace.read(name).decode()
     except UnicodeDecodeError as error:
-        raise MemctlError(f"{path} is not UTF-8 text (byte {error.start}).", fix="Save it as UTF-8.") from error
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise MemctlError(f"{path}, line {line}: not UTF-8 text.", fix="Save it as UTF-8.") from error
     if "\0" in text:
         raise MemctlError(f"{path} holds NUL bytes, as UTF-16 does.", fix="Save it as UTF-8.")
     if markdown.parse(text).too_deep:

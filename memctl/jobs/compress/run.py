@@ -1,5 +1,6 @@
 """One compression: plan, save what is cut, then summarise it."""
 
+import logging
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypedDict, cast
 
@@ -24,6 +25,8 @@ from memctl.workspace.layout import Workspace
 
 if TYPE_CHECKING:
     from memctl.llm import Model
+
+log = logging.getLogger(__name__)
 
 _TOO_SHORT_FOR_A_MODEL = 20
 
@@ -94,6 +97,9 @@ class Run:
         options, steps = self._options, into_steps(self._items)
         automatic = "selective" if any(item.calls for item in self._items) else "sliding-window"
         strategy = self.report["strategy"] = automatic if options.strategy == "auto" else options.strategy
+        called = {call.name.casefold() for item in self._items for call in item.calls}
+        for name in (name for name in options.protect if name.casefold() not in called):
+            log.warning("No call in this conversation is to %r, so protecting it keeps nothing.", name)
         required = must_stay(steps, {name.casefold() for name in options.protect}, self._pins)
         limits = Limits(self.report["budget"] - options.need, self._target, options.keep_recent, self._outside, frame)
         planner = Planner(steps, required, limits, self._shrinker.saving)

@@ -8,7 +8,17 @@ from typing import NamedTuple
 
 from memctl.index.passages import MEDIA, SECTION
 from memctl.index.ranking import Match
-from memctl.index.reading import Note, Passage, companions, covering, ids_in, latest_records, passages_of, read_notes
+from memctl.index.reading import (
+    Note,
+    Passage,
+    companions,
+    covering,
+    ids_in,
+    latest_records,
+    passages_of,
+    read_notes,
+    withdrawn,
+)
 from memctl.index.schema import CHAT, DIGEST, ENTRY, EXTRACT, FACT, LISTED, PROSE, SKILL, listed
 from memctl.index.scope import Scope
 from memctl.jobs.pack.costs import shortened
@@ -70,7 +80,7 @@ class Filling:
         for shares in ((_RECENT_SHARE + _SKILLS_SHARE, _SKILLS_SHARE), (0, 0)):
             for_history, for_skills = (Size(*(int(part * share) for part in room)) for share in shares)
             self._take(self._offers(facts), "hot", for_history)
-            self._take(self._offers(recent), "recent", for_skills, in_a_row=True)
+            self._take(_distinct(self._offers(recent)), "recent", for_skills, in_a_row=True)
             self._take(self._offers(skills), "skill")
 
     def left_over(self, matches: list[Match]) -> list[Passage]:
@@ -90,11 +100,11 @@ class Filling:
         return [*islice(admitted, HOT_FACTS), *(key for key, note in notes.items() if not note.fact)]
 
     def _recent(self) -> list[str]:
-        """The newest entries, or messages if there are none, without those that repeat what is packed."""
+        """The newest entries, or messages if there are none, without those that repeat a packed or a deleted line."""
         limit, threads = min(_MOST_RECENT, 10 + self.sheet.room.tokens // 20), self._scope.threads()
         ids = latest_records(self._db, (ENTRY, EXTRACT, DIGEST), threads, limit)
         sources = covering(self._db, ids)
-        told = {*self.sheet.placed, *ids_in(self._db, self._scope.without_conversation)}
+        told = {*self.sheet.placed, *ids_in(self._db, self._scope.without_conversation), *withdrawn(self._db)}
         fresh = [entry for entry in ids if told.isdisjoint(sources.get(entry, ()))]
         return fresh if ids else latest_records(self._db, (CHAT,), threads, limit)
 
@@ -172,3 +182,12 @@ class Filling:
 
     def _is_full(self) -> bool:
         return min(self.sheet.room) < _SMALLEST_ITEM
+
+
+def _distinct(offers: Iterable[Offer]) -> Iterator[Offer]:
+    """Two runs of one prompt leave the same entry. A message may repeat, as "ok" does."""
+    first: dict[str, str] = {}
+    for offer in offers:
+        head, text = offer.item.first, "".join(passage.text for passage in offer.passages)
+        if head.kind == CHAT or first.setdefault(text, head.id) == head.id:
+            yield offer

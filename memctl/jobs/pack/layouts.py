@@ -93,7 +93,7 @@ class Markdown(Layout):
         if not note or note.kind not in (FACT, PROSE, SKILL):
             talk = first.thread if first.kind == CHAT else ""
             return [(first.at[:10], framed(f"## {first.at[:10]}\n")), (talk, framed("***\n"))]
-        title = "Skills" if note.kind == SKILL else note.file.rpartition("/")[2] if note.working else "Facts"
+        title = "Skills" if note.kind == SKILL else note.file.rpartition("/")[2] if note.is_shown_by_file else "Facts"
         heading = (title, framed(f"## {title}\n"))
         if not item.section:  # These come first, so they need no divider.
             return [heading, ("", _NO_TEXT)]

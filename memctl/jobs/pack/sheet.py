@@ -145,7 +145,7 @@ class _Spot(NamedTuple):
 def _spot(item: Item) -> _Spot:
     first, note = item.first, item.note
     if note and note.kind in (FACT, PROSE, SKILL):
-        heading = (0, note.file) if note.working else (1 if note.kind == SKILL else 2, "")
+        heading = (0, note.file) if note.is_shown_by_file else (1 if note.kind == SKILL else 2, "")
         section = item.section.text if item.section else ""
         return _Spot(heading, section, (note.place, section), note.place)
     group, said = first.thread * (first.kind == CHAT), instant(first.at)
