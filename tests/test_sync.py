@@ -267,6 +267,13 @@ def test_sync_says_when_it_replaces_the_remotes_history(pair):
             "# M|## Todo|- cert|## Done|- domain|- dns",
             "# M|## Todo|- cert|## Done|- domain|  - paid|- dns",
         ),
+        (
+            "# M|- a",
+            "# M|- a||## Always||- test",
+            "# M|- a||## Never||- force",
+            "# M|- a||## Never||- force|## Always||- test",
+        ),
+        ("# M|- a|## Never|- b", "# M|- a", "# M|- a|## Never|- b|- c", "# M|- a|## Never|- c"),
         ("# M|One.|Two.", "# M|One!|Two.", "# M|One.|Two!", "# M|One!|Two!"),
         ("# M|One.", "# M|One!", "# M|One?", "# M|One?|One!"),
     ],
