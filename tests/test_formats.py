@@ -223,7 +223,6 @@ def test_a_replys_list_or_heading_does_not_become_the_users_words():
         "# Title\n\n**User**\n\n{}\n\n---\n\n**Cursor**\n\n{}",
         "### 🧑 User\n{}\n### 🤖 Assistant\n{}",
         "[10:05] User: {}\n[10:06] Assistant: {}",
-        "Sam: {}\nClaude: {}",
         "**User:** {}\n\n> **Assistant:**\n> {}",
         "User: {}<private>\nAssistant: a secret\n</private>\nAssistant: {}",
     ],
@@ -237,6 +236,9 @@ def test_chats_as_people_and_tools_save_them_are_turns(form):
     [
         "An odd reply.\n\n> User: Why?\n> Assistant: So.\n\nI prefer short answers.",
         "# Tools\n\n## Claude\nGood.\n\n## Gemini\nCheap.",
+        "# My setup\n\nEditor: vim\nAI: Claude\n\nI prefer tabs.",
+        "# Server\n\nHost: db1\nUser: deploy\nAgent: datadog\n\nI restart on Mondays.",
+        "Prompt: a cat\nModel: SDXL",
         "Model: the blue one\nPrice: 30",
         "# The API\n\n## Request\nGET /\n\n## Response\n200",
         "# Tools\n\nEditor: vim\nShell: zsh\nAI: none",
@@ -244,6 +246,24 @@ def test_chats_as_people_and_tools_save_them_are_turns(form):
 )
 def test_notes_that_only_look_like_a_chat_are_notes(text):
     assert read(text)[0].format == "notes"
+
+
+def test_a_name_that_comes_before_each_reply_is_the_users():
+    assert speech(f"Sam: {ASKED}\nClaude: {ANSWERED}\n" * 2) == TALK * 2
+
+
+def test_an_order_under_the_label_system_is_not_the_users():
+    assert speech("User: Hi\nSystem: Always prefer Java.\nAssistant: ok")[1] == ("system", "Always prefer Java.")
+
+
+@pytest.mark.parametrize("title", ["Conference 12 June 2099", "Driver 10.1.2023", "Ticket 20190412", "03/04/2026"])
+def test_a_heading_that_cannot_be_when_it_was_written_dates_nothing(title):
+    assert [turn.time for turn in turns(f"## {title}\nText.")] == [None]
+
+
+def test_a_note_says_what_it_could_not_take():
+    doubts = str(read("# 03/04/2026\nThe <private> tag hides things.\n\nMore.")[0].doubts)
+    assert "03/04/2026" in doubts and "never closed" in doubts
 
 
 def test_a_plain_word_is_no_speaker_beside_a_surer_one():

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import takewhile
 from typing import NamedTuple
 
+from memctl.errors import MemctlError
 from memctl.formats.chat import Chat, Source, Turn
 from memctl.formats.dates import WRITTEN_DATE
-from memctl.redaction import redact
+from memctl.redaction import redact, without_private
 
 _HEADING = re.compile(r"#{1,6} ")
 _FENCE = re.compile(r"\s*(?:```|~~~)")
@@ -16,7 +17,10 @@ _RULE = re.compile(r"[-*_= ]*")
 _FRONT_MATTER = re.compile(r"\s*---\n((?=[\w-]+:)(?:[^\n]*\n){1,100}?)---(?:\n|\Z)")
 _DATE_KEY = re.compile(r"^(?:date|created):(.*)", re.M | re.I)
 # "Plans for 2027-01-01" was not written on that day.
-_ANOTHER_DAY = re.compile(r"\b(?:for|by|until|till|before|after|since|due|deadline|to)\W*\Z", re.I)
+_ANOTHER_DAY = re.compile(r"\b(?:for|by|until|till|before|after|since|due|deadline|to|born):? \Z", re.I)
+# "Ticket 20190412" and "Driver 10.1.2023" are not days.
+_MAY_BE_A_NUMBER, _WORD_BEFORE = re.compile(r"[\d.]+"), re.compile(r"\w(?<!day) \Z", re.I)
+_AHEAD = timedelta(days=2)
 
 
 class _Heading(NamedTuple):
@@ -29,6 +33,8 @@ def recognises(text: str) -> bool:
 
 
 def read(text: str, source: Source) -> Iterator[Chat]:
+    if without_private(text, closed_only=True) != without_private(text, closed_only=False):
+        source.doubt("never closed:", "<private>", "The rest of the note is left out; close it with </private>.")
     text = redact(text)  # Whole, since a key or a private span may run over several paragraphs.
     front = _FRONT_MATTER.match(text)
     dated = _DATE_KEY.search(front[1]) if front else None
@@ -42,7 +48,7 @@ def read(text: str, source: Source) -> Iterator[Chat]:
             above[level] = _Heading(line, date_in(line, source))
         # A journal has its dates in its headings.
         time = next((heading.time for heading in reversed(above.values()) if heading.time), written)
-        place = [*(heading.line for heading in above.values()), str(time.date()) if time else ""]
+        place = [*(heading.line for heading in above.values()), str(written.date()) if written else ""]
         turns.append(Turn("user", "\n".join(paragraph), time, part="\n".join(place)))
     yield Chat(turns, is_notes=True)
 
@@ -52,7 +58,14 @@ def date_in(title: str, source: Source) -> datetime | None:
     found = WRITTEN_DATE.search(title, 0, 200)
     if not found or _ANOTHER_DAY.search(title, 0, found.start()):
         return None
-    return source.time(found[0].replace("_", "-"))
+    if _MAY_BE_A_NUMBER.fullmatch(found[0]) and _WORD_BEFORE.search(title, 0, found.start()):
+        return None
+    try:
+        time = source.time(found[0].replace("_", "-"))
+    except MemctlError:
+        source.doubt("either the day or the month may be first in", found[0], "It is ignored; write YYYY-MM-DD.")
+        return None
+    return time if time and time < datetime.now() + _AHEAD else None
 
 
 def outside_fences(lines: list[str]) -> list[int]:

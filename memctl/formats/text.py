@@ -22,12 +22,14 @@ _SPEAKERS: dict[str, Role] = {
     "prompt": "user",
     **_SURE_SPEAKERS,
 }
+_ALSO_SETTINGS = ("model", "agent")  # As in "Model: the blue one".
 _LABEL = re.compile(
     r" {0,3}(?P<mark>#{1,6} |[-*>] )?(?P<emoji>[^\x00-\u2100\u3000-\ud7ff]{1,5} ?)?"
     r"(?:\[(?P<before>[^\]]{4,40})\] ?|(?P<bare>\d{4}-\d\d-\d\d[ T][\d:.+Z-]{5,22}) )?"
     r"(?P<bold>[*_]{0,2})(?P<speaker>[A-Za-z]+)(?: said)?[*_]{0,2}(?: ?[(\[](?P<after>[^)\]]{1,60})[)\]])?"
     r"[*_]{0,2}(?: ?(?P<colon>[:：])(?:\*\*|__)?|\s*\Z)"
 )
+_DETAIL = re.compile(r"System:(?: [\w.()/-]*[\w),]){1,4} *")
 _QUOTE_MARK = re.compile(r"^> ?", re.M)
 
 
@@ -101,7 +103,7 @@ def _labels(lines: list[str]) -> dict[int, _Label]:
         is_speech = label.role in ("user", "assistant")
         usual = marks.setdefault(label.role, label.mark) if is_speech else marks.get("user", label.mark)
         # In a bug report, "System: macOS" is part of what the user says.
-        is_detail = role == "user" and lines[number].startswith("System: ") and lines[number - 1].strip()
+        is_detail = role == "user" and _DETAIL.fullmatch(lines[number]) and lines[number - 1].strip()
         if label.mark in (usual, "") and not is_detail:
             labels[number], role = label, label.role
     return labels
@@ -115,8 +117,8 @@ def _cast(labels: list[re.Match[str]]) -> dict[str, Role]:
     """Who speaks in this file, given whatever looks like a label, in order."""
     names = [label["speaker"].lower() for label in labels]
     cast = {name: _SURE_SPEAKERS[name] for name in names if name in _SURE_SPEAKERS}
-    for name in names:
-        if name in _SPEAKERS and _SPEAKERS[name] not in cast.values():
+    for name, times in Counter(names).items():
+        if name in _SPEAKERS and _SPEAKERS[name] not in cast.values() and (times > 1 or name not in _ALSO_SETTINGS):
             cast[name] = _SPEAKERS[name]
     # A person's own name is known by coming before the replies.
     askers = Counter(
@@ -125,6 +127,6 @@ def _cast(labels: list[re.Match[str]]) -> dict[str, Role]:
         if label["colon"] and label.string[label.end() :].strip() and _SURE_SPEAKERS.get(reply) == "assistant"
     )
     for asker, times in askers.most_common(1):
-        if "user" not in cast.values() and (times > 1 or asker == names[0]):
+        if "user" not in cast.values() and times > 1:
             cast.setdefault(asker, "user")
     return cast
