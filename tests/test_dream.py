@@ -532,3 +532,11 @@ def test_a_skills_description_need_not_be_in_the_users_words(workspace, model):
     body, purpose = "1. make test\n2. make build\n3. make publish", "Use when releasing a new version of the project."
     dream_with(model, skills=[{"name": "release", "description": purpose, "body": body, "quote": said}])
     assert "make publish" in (workspace / "skills/release/SKILL.md").read_text()
+
+
+def test_a_second_job_ends_no_other_and_a_long_name_takes_no_time(workspace, model):
+    append(workspace / USER, "- Works at INTERNATIONAL BUSINESS MACHINES CORPORATION as an engineer\n")
+    for said, at in (("I work at Acme", days_ago(9)), ("I started a second job at Globex", days_ago(1))):
+        say(said, at=at)
+        dream_with(model, add(f"Works at {said.split()[-1]}", said, file="USER.md"))
+    assert lines(workspace, USER)[1:] == ["Works at Acme", "Works at Globex"]

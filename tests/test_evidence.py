@@ -93,6 +93,10 @@ def test_a_yes_is_the_one_that_follows_the_quoted_question():
         ("We run k8s, and write TS", "Runs Kubernetes and writes TypeScript"),
         ("My sister lives in Berlin", "The user's sister lives in Berlin"),
         ("Should I switch to MongoDB?", "The user is considering a switch to MongoDB"),
+        ("My package manager is pnpm", "User uses pnpm"),
+        ("My boss is Dana", "User reports to Dana"),
+        ("My boss approved my new ThinkPad", "User has a ThinkPad"),
+        ("I'm on Debian 12. Should I use apt or snap?", "User uses Debian 12"),
         ("I'm a nurse", "The user works as a nurse"),
         ("Keep your answers short", "The user prefers concise replies"),
         ("My name is Ana. I live in Porto", "Ana lives in Porto"),
@@ -141,6 +145,7 @@ def test_an_honest_paraphrase_is_accepted(said, text):
         ("I don't want to try Rust", "The user wants to try Rust", "negation"),
         ("I have lived in Leeds since March", "Has lived in Leeds since March 2019", "2019"),
         ("Je pars à Tokyo le 3 janvier", "Part à Tokyo le 2024-01-04", "2024-01-04"),
+        ("The server port is 8080, as of yesterday", "The server port is 2023", "2023"),
         ("I bought a new laptop", "Samantha bought a new laptop", "Samantha"),
         ("Thanks, that works", "The user works as a surgeon", "surgeon"),
         ("My sister lives in Berlin", "The user lives in Berlin", "too few"),
@@ -265,6 +270,12 @@ def test_a_summary_loses_each_sentence_that_has_the_wrong_speaker_or_sense():
     source = "- Ana: I adopted a greyhound.\n- Bo: I never eat shellfish.\n- Bo: I sold my boat.\n"
     summary = "Ana adopted a greyhound. Ana sold a boat. Bo eats shellfish. Bo sold a boat.\n- Bo: I adopted it."
     assert faithful_lines(summary, source) == ["Ana adopted a greyhound. Bo sold a boat."]
+
+
+def test_a_summary_keeps_its_list_marks_and_may_list_topics():
+    source = "- Billing moved to Postgres.\n- The schema changed.\n- CI is green.\n- A timeout was fixed.\n"
+    summary = "2. Good week. Billing moved to Postgres.\n- Work covered Postgres, the schema, CI and a timeout."
+    assert faithful_lines(summary, source) == ["2. Billing moved to Postgres.", summary.split("\n")[1]]
 
 
 def test_content_words_are_stems_without_filler():

@@ -76,6 +76,8 @@ def test_only_users_are_believed(role):
         ("Never delete the logs\nwithout asking Ana.", ["Never delete the logs without asking Ana"]),
         ("Remember that the gateway is\nVpn1.", ["the gateway is Vpn1"]),
         ("We decided that we will\nnever deploy on Fridays.", []),
+        ("Write a story where the hero is lost and I live in Paris.", []),
+        ("i prefer tabs over spaces\ncan you fix this bug?", ["i prefer tabs over spaces"]),
         ("I live in Porto\nI work at Acme", ["I live in Porto", "I work at Acme"]),
         ("I live in Porto and I work at Acme.", ["I live in Porto", "I work at Acme"]),
     ],

@@ -162,7 +162,8 @@ def _read_denial(said: list[str], negators: list[int], found: Stance) -> None:
     # Two negators may cancel ("I don't hate it") or agree ("neither this nor that").
     if len(negators) == 1 and (after or before) and "either" not in said:
         found.denials.append(after if after - _LIGHT_VERBS else before | after)
-        found.not_yet += found.denials[-1:] * ("yet" in said)
+        if "yet" in said:
+            found.not_yet.append(found.denials[-1])
 
 
 def _stems(said: list[str]) -> set[str]:

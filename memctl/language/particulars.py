@@ -22,6 +22,8 @@ _DATES = [
         rf"\b(?P<month>{_MONTH})\.?,? (?:of |de )?{_YEAR}",
         rf"(?P<month>\d\d?)月{_DAY}[日号]",
         rf"(?:(?<=\bin )|(?<=\bsince )|(?<=\bof )|(?<=\baround )|(?<=\()){_YEAR}",
+        rf"\b(?:q[1-4]|spring|summer|autumn|fall|winter|early|mid|late|seit|depuis|desde|en)[ -]{_YEAR}",
+        rf"{_YEAR}年",
     )
 ]
 _TOKEN = re.compile(rf"[^\W{CJK}](?:[^\W{CJK}]|[./@-](?=[^\W{CJK}]))*")
@@ -79,9 +81,7 @@ def wrong_figure(text: str, said: Iterable[tuple[str, str]]) -> str | None:
     for written, period in dates:
         if not any(_agree(period, other) for other in periods) and not _spelled_by(period, values, year):
             return written
-    years = {str(day.year) for period in periods for day in (period.first, period.last)}
-    figures = ((value, counted) for value, counted in numbers(rest) if value not in years)
-    return next((value for value, counted in figures if _miscounts(value, counted, stated)), None)
+    return next((value for value, counted in numbers(rest) if _miscounts(value, counted, stated)), None)
 
 
 def _opens_with_name(token: re.Match[str]) -> bool:

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from memctl.jobs.claims.gist import missing_gist, shared_words
 from memctl.jobs.claims.grounds import Excerpt, Grounds, around, gather, spoken, squeezed
-from memctl.jobs.claims.voice import is_about, is_of_another, was_only_asked
+from memctl.jobs.claims.voice import is_a_relatives_news, may_concern, was_only_asked
 from memctl.language.negation import contradicts, reverses, stance
 from memctl.language.particulars import capitalises_nouns, identifiers, names, swapped_calendar_word, wrong_figure
 from memctl.language.quantities import in_digits, numbers
@@ -131,8 +131,8 @@ def _about_subject(text: str, quoted: list[Excerpt], speakers: set[str]) -> str:
     for excerpt in quoted:
         speaker = content_words(excerpt.message.get("name", ""))
         is_hearsay = subjects and speaker and not subjects & speaker
-        lines = (line for line in sentences(excerpt.text) if not is_of_another(line, text))
-        kept += [line for line in lines if not is_hearsay or is_about(line, subjects)]
+        lines = (line for line in sentences(excerpt.text) if not is_a_relatives_news(line, text))
+        kept += [line for line in lines if not is_hearsay or may_concern(line, subjects)]
     return "\n".join(kept)
 
 

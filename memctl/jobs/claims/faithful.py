@@ -12,7 +12,8 @@ from memctl.language.words import content_words, sentences, words
 _SHARE_OF_WORDS = 0.5
 _WORDS_FOR_EACH_LINE = 4
 _SPOKEN = re.compile(r"(?:\[[\d-]+\] |- )(?:([^:\n]{1,40}): )?(.*)")
-_SUBJECT = re.compile(r"(?:- )?(?:On [^,]{1,30}, )?(?:[Tt]he )?(\w+)")
+_MARKER = re.compile(r"^\s*(?:[-*]|\d+[.)]) ")
+_SUBJECT = re.compile(r"(?:On [^,]{1,30}, )?(?:[Tt]he )?(\w+)")
 
 
 class _Line(NamedTuple):
@@ -23,8 +24,12 @@ class _Line(NamedTuple):
 def faithful_lines(summary: str, source: str) -> list[str]:
     """The summary's lines, less each sentence that the source does not bear out."""
     check = _Check(source)
-    kept = (" ".join(filter(check.bears_out, sentences(line))) for line in summary.splitlines())
-    return list(dict.fromkeys(filter(None, kept)))
+    kept = []
+    for line in summary.splitlines():
+        text = _MARKER.sub("", line)
+        if said := " ".join(filter(check.bears_out, sentences(text))):
+            kept.append(line.removesuffix(text) + said)
+    return list(dict.fromkeys(kept))
 
 
 class _Check:
@@ -39,7 +44,8 @@ class _Check:
         if not has_known_names or any(value not in self._figures for value, _ in numbers(sentence)):
             return False
         claimed = substance(sentence) - self._names
-        missing, closest = _cover(claimed, self._open_to(sentence))
+        most_lines = 1 + max(len(claimed) // _WORDS_FOR_EACH_LINE, sentence.count(", ") + sentence.count(" and "))
+        missing, closest = _cover(claimed, self._open_to(sentence), most_lines)
         if not closest or len(missing) > (1 - _SHARE_OF_WORDS) * len(claimed):
             return False
         return not contradicts(stance(sentence), stance("\n".join(closest)), Stance())
@@ -62,11 +68,11 @@ def _read(line: str) -> _Line:
     return _Line((spoken[1] or "").lower(), spoken[2]) if spoken else _Line("", line)
 
 
-def _cover(claimed: set[str], lines: list[str]) -> tuple[set[str], list[str]]:
+def _cover(claimed: set[str], lines: list[str], most: int) -> tuple[set[str], list[str]]:
     """The words left over by the lines that hold most of them, and those lines. Any words occur in enough lines."""
     holds = {line: found_in(claimed, line) for line in lines}
     missing, closest = set(claimed), []
-    for _ in range(1 + len(claimed) // _WORDS_FOR_EACH_LINE):
+    for _ in range(most):
         best = max(holds, key=lambda line: len(holds[line] & missing), default="")
         if not best or not holds[best] & missing:
             break

@@ -18,6 +18,7 @@ _ASSENT = re.compile(
     re.I,
 )
 _DISSENT = re.compile(r"\W*(?:(?:no|nope|nah|never|don['’]t|nein|non|não|нет)\s*(?:[,.!]|thanks|$)|不|いいえ)", re.I)
+_PROPOSAL = re.compile(r"\b(?:i (?:suggest|recommend|propose)|i['’]d|let['’]s)\b", re.I)
 _LONGEST_BARE_ANSWER = 60
 
 
@@ -99,4 +100,4 @@ def _take_up(proposal: Message, answer: Message, quotes: list[str], fetched: str
 def _retells(sentence: str, fetched: str) -> bool:
     """An "ok" to a report of what a tool returned does not make that the user's word."""
     said = content_words(sentence)
-    return 2 * len(said & content_words(fetched)) > len(said)
+    return not _PROPOSAL.search(sentence) and 2 * len(said & content_words(fetched)) > len(said)

@@ -104,7 +104,7 @@ class Editor:
     def _add(self, edit: ProposedEdit, file: str) -> None:
         finding = self._supported(edit, file)
         admission.check_new(finding, self._state)
-        others = [fact for fact in rivals(finding.text, self._state) if not fact.project]
+        others = [fact for fact in rivals(finding, self._state) if not fact.project and fact.by != "user"]
         if later := next((fact for fact in others if instant(fact.said) > instant(finding.said)), None):
             admission.check_correction(later, finding)
         if len(others) == 1 and tells_of_change(finding.quotes) and not others[0].pinned:

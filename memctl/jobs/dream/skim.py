@@ -37,7 +37,7 @@ def keep(findings: list[Finding], change: Change) -> None:
 
 def _keep(finding: Finding, change: Change) -> None:
     admission.check_new(finding, change.state, provisional=True)
-    earlier = rivals(finding.text, change.state)
+    earlier = rivals(finding, change.state)
     for rival in earlier:
         admission.check_correction(rival, finding)
     is_personal = finding.kind == "identity" or (finding.kind == "preference" and not finding.project)

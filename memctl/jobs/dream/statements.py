@@ -104,13 +104,13 @@ def explicit_claims(message: Message) -> list[Claim]:
 
 def _statements(sentence: str) -> list[str]:
     """Two facts about oneself are two lines, so that correcting one leaves the other."""
+    lead_in = _LEAD_IN.match(sentence)
+    sentence = sentence[lead_in.end() if lead_in else 0 :]
     parts = _AND_I.split(sentence)
-    return parts if all(_RULES[0].opening.match(part) for part in parts[1:]) else [sentence]
+    return parts if all(map(_RULES[0].opening.match, parts)) else [sentence]
 
 
 def _claim(sentence: str, message: Message) -> Claim | None:
-    lead_in = _LEAD_IN.match(sentence)
-    sentence = sentence[lead_in.end() if lead_in else 0 :]
     asked = _REMEMBER.match(sentence)
     statement = _TURNS_TO_A_REQUEST.split(sentence[asked.end() if asked else 0 :], maxsplit=1)[0]
     is_polite_request = asked and sentence.lower().startswith(("can", "could"))
