@@ -73,6 +73,7 @@ _LOGIN = re.compile(
     r"|(\bcurl [^\n]{0,200}?(?:-u|--user) [\"']?[^\s:]{1,100}:"
     r"|\bmysql\w{0,5} (?:[^\n]{0,200}? )?-p[\"']?)([^\s\"'$\[][^\s\"']*)"
 )
+_TAGGED = re.compile(r"(<\w{0,20}?(?:password|passphrase|secret|api[_-]?key)>)([^\s<]{4,200})(?=</)", re.I)
 _QUALIFIER = re.compile(
     r"(?:api|access|secret|private|account|licen[cs]e|encryption|signing|master|auth|app|subscription"
     r"|client|refresh|bot|jwt)[ _.-]?\Z",
@@ -114,6 +115,8 @@ def _redact_once(text: str) -> str:
     text = _hide(text, _shaped_secrets(text))
     if "authorization" in lower or "curl " in lower or "mysql" in lower:
         text = _LOGIN.sub(lambda found: (found[1] or found[3]) + MARK, text)
+    if "</" in text:
+        text = _TAGGED.sub(lambda found: found[0] if _PLACEHOLDER.match(found[2]) else found[1] + MARK, text)
     return _hide(text, _named_secrets(text)) if any(map(lower.__contains__, _NAME_HINTS)) else text
 
 
@@ -174,6 +177,7 @@ def _named_secrets(text: str) -> list[tuple[int, int]]:
             continue
         before = text[max(0, found.start() - 20) : found.start()]
         start, end = _value_span(found, before)
+        end = start + len(text[start:end].partition(MARK[:-1])[0])  # What follows it may have been another secret.
         if _is_secret(text[start:end], found, before):
             spans.append((start, end))
     return spans
@@ -183,7 +187,9 @@ def _value_span(found: re.Match[str], before: str) -> tuple[int, int]:
     if quoted := next((group for group in ("double", "single", "ticked") if found[group]), None):
         return found.span(quoted)
     value = found["value"]
-    if not _is_variable(found, before):
+    if _is_variable(found, before):
+        value = re.split(r"(?:\\r)?\\n(?=[A-Z_0-9]+=)", value)[0]  # A .env file inside a JSON string.
+    else:
         value = re.split(r"[&;,](?=\w+=)|\\n", value)[0].rstrip(".,;:)]}\\?")
     return found.start("value"), found.start("value") + len(value)
 
@@ -198,7 +204,7 @@ def _is_secret(value: str, found: re.Match[str], before: str) -> bool:
     word, link = found["word"].lower(), found["link"]
     quoted, qualified = found["value"][0] in "\"'`\\", bool(_QUALIFIER.search(before))
     ends_a_word = before[-1:].isalpha() and word in ("key", "pass", "auth", "sig") and not found["word"].istitle()
-    if not value or MARK[:-1] in value or _PLACEHOLDER.match(value) or (ends_a_word and not qualified):
+    if not value or _PLACEHOLDER.match(value) or (ends_a_word and not qualified):
         return False
     if _is_variable(found, before):
         return value.lower() not in ("true", "false", "none", "null", "0", "1") and not _LOOKUP.match(value)

@@ -124,3 +124,17 @@ PIECES = [*KEYS[:4], "password", "TOKEN", "api_key", "=", ": ", " is ", '"', " "
 def test_redacting_twice_changes_nothing_more(text):
     once = redact(text)
     assert redact(once) == once
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        r"DB_PASSWORD={}\nDB_URL=postgres://app:bcdef123@db/x",
+        "DB_PASSWORD={},ghp_" + "a1" * 18,
+        'password: "{} ghp_' + "a1" * 18 + '"',
+        "<password>{}</password>",
+    ],
+)
+def test_a_password_goes_whatever_stands_right_after_it(form):
+    safe = redact(form.format("hunter2xyzzy9"))
+    assert "hunter2" not in safe and redact(safe) == safe

@@ -43,7 +43,7 @@ def row_for(entry: Entry) -> Record:
 def scrubbed(row: Record) -> Record:
     from memctl.redaction import redact
 
-    return row | {"content": redact(clean(row["content"]))}
+    return row | {key: redact(clean(value)) for key, value in row.items() if isinstance(value, str)}
 
 
 def foreign_entry(row: Record, seen: datetime) -> Entry:
