@@ -8,6 +8,7 @@ from memctl.workspace.markdown import edit, key, parse, split_lines
 
 PIECES = ["# Title", "## Work", "- one", "* two", "1. three", "2. four", "  more", "  - nested", "", "prose", "```"]
 PIECES += ["<!--", "-->", "---", "> - quoted", "    code", "-", "\t- tab", "k: v", "===", "<div>", " - five", "Lead:"]
+PIECES += ["<private>", "</private>"]
 
 
 def items(text):
@@ -38,7 +39,9 @@ def test_pasted_spaces_and_colours_do_not_hide_an_item():
         ("# T\n\nNever:\n- a\n", "", "# T\n\n- x\n\nNever:\n- a\n"),
         ("# T\n\n**Never**\n- a\n", "Never", "# T\n\n**Never**\n- a\n- x\n"),
         ("## A\n### S\n- a\n## B\n### S\n- b\n", "A > S", "## A\n### S\n- a\n- x\n## B\n### S\n- b\n"),
-        ("## A\n### S\n- a\n", "S", "## A\n### S\n- a\n- x\n"),
+        ("## A\n### S\n- a\n", "S", "## A\n### S\n- a\n\n## S\n\n- x\n"),
+        ("# T\n# U\n## S\n- a\n", "S", "# T\n# U\n## S\n- a\n- x\n"),
+        ("# T\n<private>\n\n- a\n", "", "- x\n# T\n<private>\n\n- a\n"),
         ("```\nnever closed\n", "S", "- x\n```\nnever closed\n"),
     ],
 )

@@ -11,7 +11,7 @@ import pytest
 from conftest import git
 from fake_model import status
 from filelock import FileLock
-from scenes import MEMORY, USER, delete_line, dream_with, say, update
+from scenes import MEMORY, USER, append, delete_line, dream_with, files_holding, say, update
 
 from memctl.index import database
 from memctl.jobs.pack import PackOptions, Scope, pack
@@ -327,3 +327,41 @@ def test_a_project_or_tag_that_nothing_has_is_named(memctl, command):
     assert memctl(command, "port", "--project", "Web", "--tag", "OPS").err == ""
     warnings = memctl(command, "port", "--project", "wbe", "--tag", "osp").err
     assert "project 'wbe'" in warnings and "tag 'osp'" in warnings
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<private>\n\n## Zebrawood\n\n- zebrawood\n\nZebrawood.\n</private>\n\n- pills\n",
+        "<private>A doctor. For zebrawood</private>:\n\n- pills\n",
+        "## Pills <private>zebrawood</private>\n\nTake <private>zebrawood</private> daily.\n\n- pills\n",
+    ],
+)
+def test_private_text_in_a_markdown_file_stays_there(memctl, workspace, text):
+    (workspace / USER).write_text(f"# User\n\n{text}")
+    memctl("remember", "This records the edit")
+    packed = memctl("pack").out
+    assert "- pills" in packed and "zebrawood" not in packed.lower()
+    assert files_holding(workspace, "zebrawood") == [USER]
+
+
+def test_a_key_in_a_heading_in_prose_or_in_a_skill_reaches_no_pack_index_or_prompt(memctl, workspace, model):
+    key = "ghp_" + "a1" * 18
+    append(workspace / MEMORY, f"\n## Key {key}\n\nUse {key}.\n\n- The kiln is hot\n")
+    (skill := workspace / "skills/kiln/SKILL.md").parent.mkdir(parents=True)
+    skill.write_text(f"---\nname: kiln\ndescription: use {key}\n---\nSend {key}\n")
+    say("The kiln is cold")
+    dream_with(model)
+    assert "Key [REDACTED]" in str(model.requests) and key not in str(model.requests) + memctl("pack").out
+    assert files_holding(workspace, key) == [MEMORY, "skills/kiln/SKILL.md"]
+
+
+def test_a_long_lead_in_is_packed_and_found_whole(memctl, workspace):
+    (workspace / MEMORY).write_text(f"# M\n\nAsk Priya before {'touching or ' * 20}moving these:\n\n- the ledger\n")
+    assert "Ask Priya" in memctl("search", "Priya").out
+
+
+def test_a_lead_in_that_is_named_like_a_project_scopes_nothing(memctl, workspace):
+    memctl("remember", "Built with Sphinx", "--project", "docs")
+    append(workspace / MEMORY, "\n## General\n\nDocs:\n\n- The wiki is on port 81\n")
+    assert "wiki" in memctl("pack", "--project", "billing").out

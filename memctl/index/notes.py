@@ -10,11 +10,13 @@ from memctl.index.passages import BODY, LONGEST, SECTION, split
 from memctl.index.schema import ENTRY, FACT, PROSE, SKILL, listed, set_meta
 from memctl.index.threads import Line, Threads
 from memctl.records.facts import DOCUMENTS, MEMORY
-from memctl.records.ids import fact_id, make_id
+from memctl.records.ids import make_id
 from memctl.records.strength import is_working
+from memctl.redaction import redact
 from memctl.text import clean, normalise, shorten
 from memctl.workspace import markdown
 from memctl.workspace.layout import HISTORY, SETTINGS, Workspace
+from memctl.workspace.reconcile import lines_of
 from memctl.workspace.skills import read_skills
 from memctl.workspace.snapshot import Snapshot, read_snapshot
 
@@ -65,24 +67,24 @@ def _write_passages(db: sqlite3.Connection, threads: Threads, notes: list[Note])
 
 
 def _facts(snapshot: Snapshot) -> Iterator[Note]:
-    items = {
-        fact_id(name, item.text): (_place(name, item), item.section)
+    places = {
+        line.id: _place(name, line.item)
         for name, text in snapshot.documents.items()
-        for item in reversed(markdown.parse(text).items)
+        for line in reversed(list(lines_of(name, text, snapshot.state)))
     }
     for fact in snapshot.state.lines("live", "evicted", "superseded"):
-        place, section = items.get(fact.id, (_NOT_IN_A_FILE, fact.section))
-        line = Line({"id": fact.id, "at": fact.said, "project": fact.project}, fact.text, _section(section))
-        yield Note(FACT, line, vars(fact), is_working(fact), place)
+        line = Line({"id": fact.id, "at": fact.said, "project": fact.project}, fact.text, _section(fact.section))
+        yield Note(FACT, line, vars(fact), is_working(fact), places.get(fact.id, _NOT_IN_A_FILE))
 
 
 def _prose(snapshot: Snapshot) -> Iterator[Note]:
     for name, text in snapshot.documents.items():
         outline = markdown.parse(text)
         for block in [*outline.prose, *_repeats(outline.items)]:
-            record = {"id": make_id("p", name, block.section, block.text), "at": _TIMELESS}
-            line = Line(record, block.text, _section(block.section))
-            yield Note(PROSE, line, {"file": name}, name != MEMORY, _place(name, block))
+            safe, section = redact(block.text), redact(block.section)
+            if safe.strip():
+                line = Line({"id": make_id("p", name, section, safe), "at": _TIMELESS}, safe, _section(section))
+                yield Note(PROSE, line, {"file": name}, name != MEMORY, _place(name, block))
 
 
 def _repeats(items: list[markdown.Block]) -> Iterator[markdown.Block]:
@@ -106,7 +108,8 @@ def _foreign(snapshot: Snapshot) -> Iterator[Note]:
 
 
 def _section(name: str) -> tuple[tuple[str, str], ...]:
-    shown = shorten(clean(name)[::-1], _SECTION_LENGTH)[::-1]  # The nearest heading matters most.
+    whole = clean(name)
+    shown = whole if len(whole) <= _SECTION_LENGTH else f"…{whole[-_SECTION_LENGTH:]}"  # The nearest part matters most.
     return ((SECTION, shown),) if shown else ()
 
 

@@ -24,6 +24,8 @@ _MARKER = re.compile(r"[ \t]*(?:[-*+]|\d{1,9}[.)])[ \t]*")
 # What introduces a list is as much its heading as one that is written with "#".
 _LEAD_IN = re.compile(r".*[:：][*_]*|(\*\*|__)[^*]+\1")
 _LEAD_IN_LEVEL = 7
+_SHORT_LEAD_IN = 60
+_PRIVATE_BLOCK = re.compile(r"^<private>(?![^\n]*</private>).*?(?:</private>[^\n]*|\Z)", re.I | re.M | re.S)
 _FRONT_MATTER_KEY = re.compile(r"[\w-]+:")
 
 
@@ -33,6 +35,7 @@ class Block:
     section: str  # Every heading above it but the file's title, outermost first.
     start: int  # A half-open range of lines.
     end: int
+    topic: str = ""  # The second-level heading above it, which is where a project's facts go.
 
 
 @dataclass
@@ -59,16 +62,15 @@ def key(text: str) -> str:
 
 def title(line: str) -> str:
     """A heading or a lead-in, without its marks."""
-    return one_line(line).strip("#*_:： ")
+    return one_line(line).lstrip("#").strip("*_:： ")
 
 
 def sections_named(outline: Outline, name: str) -> list[str]:
-    """The section of that full name or, failing that, those whose names end with it, outermost first."""
+    """The section of that full name or, failing that, those whose names end with it."""
     sections = {normalise(heading.section): heading.section for heading in outline.headings}
     if (wanted := normalise(name)) in sections:
         return [sections[wanted]]
-    found = [section for known, section in sections.items() if known.endswith(UNDER + wanted)]
-    return sorted(found, key=lambda section: section.count(UNDER))
+    return [section for known, section in sections.items() if known.endswith(UNDER + wanted)]
 
 
 def split_lines(text: str) -> list[str]:
@@ -81,7 +83,8 @@ def parse(text: str) -> Outline:
     # A pasted no-break space or colour code must not stop a line from being an item.
     lines = [clean(line).replace("\xa0", " ") for line in split_lines(text.removeprefix(BOM))]
     skipped = _front_matter_length(lines)
-    tokens = _parser().parse("\n" * skipped + "".join(lines[skipped:]))
+    visible = _PRIVATE_BLOCK.sub(_as_comment, "".join(lines[skipped:]))
+    tokens = _parser().parse("\n" * skipped + visible)
     outline = Outline(too_deep=any(token.level >= MAX_NESTING - 1 for token in tokens))
     if skipped:
         outline.prose.append(Block("".join(lines[:skipped]).strip(), "", 0, skipped))
@@ -99,12 +102,12 @@ def parse(text: str) -> Outline:
         level, name = _heading(tokens[position : position + 4])
         if level and (level > 1 or outline.headings):  # The first is the file's title.
             above = {higher: other for higher, other in above.items() if higher < level} | {level: name}
-        block = Block(body, UNDER.join(filter(None, above.values())), start, end)
+        block = Block(body, UNDER.join(filter(None, above.values())), start, end, above.get(2, ""))
         if level:
             outline.headings.append(replace(block, text=name))
         if is_item and normalise(words := _item_text(body)):
             outline.items.append(replace(block, text=words))
-        elif not is_item and (not level or (level == _LEAD_IN_LEVEL and name != title(body))):
+        elif not is_item and (not level or (level == _LEAD_IN_LEVEL and _says_more(body, name))):
             outline.prose.append(block)
     return outline
 
@@ -137,14 +140,26 @@ def _front_matter_length(lines: list[str]) -> int:
     return next((number + 1 for number, line in enumerate(lines) if number and line.rstrip() == "---"), 0)
 
 
+def _as_comment(private: re.Match[str]) -> str:
+    """So that it is one block, which redaction drops whole, and no list item in it is a fact."""
+    return "<!--" + "\n" * private[0].count("\n") + "-->" * ("</private>" in private[0].lower())
+
+
 def _heading(tokens: list["Token"]) -> tuple[int, str]:
     """The level and name of the heading or lead-in that these tokens open, or level 0."""
     if tokens[0].type == "heading_open":
         return int(tokens[0].tag[1]), one_line(tokens[1].content)
     is_above_list = tokens[0].type == "paragraph_open" and tokens[-1].type.endswith("list_open")
-    if is_above_list and _LEAD_IN.fullmatch(sentence := one_line(tokens[1].content).rpartition(". ")[2]):
-        return _LEAD_IN_LEVEL, title(sentence)
-    return 0, ""
+    # Part of a private span could not be redacted.
+    if not is_above_list or "private>" in tokens[1].content.lower():
+        return 0, ""
+    sentence = one_line(tokens[1].content).rpartition(". ")[2]
+    return (_LEAD_IN_LEVEL, title(sentence)) if _LEAD_IN.fullmatch(sentence) else (0, "")
+
+
+def _says_more(lead_in: str, name: str) -> bool:
+    """Whether it is prose too. A pack may shorten a long name."""
+    return name != title(lead_in) or len(name) > _SHORT_LEAD_IN
 
 
 def _item_text(body: str) -> str:
@@ -157,6 +172,9 @@ def _edited(text: str, remove: set[str], add: list[Addition], *, at_top: bool, g
     newline = "\r\n" if lines and lines[0].endswith("\r\n") else "\n"
     inserts: defaultdict[int, str] = defaultdict(str)
     items = {key(item.text): item for item in outline.items}
+    # A new "## Name" gets a longer name than that, if a first-level heading stands above it.
+    named = {normalise(head.text): normalise(head.section) for head in outline.headings if head.text == head.topic}
+    named |= {normalise(head.section): normalise(head.section) for head in outline.headings}
     sections: defaultdict[str, list[Addition]] = defaultdict(list)
     for addition in add:
         follows = None if addition["replaces"] in remove else items.get(addition.get("after") or "")
@@ -166,8 +184,8 @@ def _edited(text: str, remove: set[str], add: list[Addition], *, at_top: bool, g
             place = follows.end if follows else neighbour.start
             inserts[place] += _item(addition["text"], f"{marker[0].rstrip()} " if marker else "- ")
         else:
-            section = next(iter(sections_named(outline, addition["section"])), addition["section"])
-            sections[normalise(section)].append(addition)
+            section = normalise(addition["section"])
+            sections[named.get(section, section)].append(addition)
     if at_top and add:
         inserts[_front_matter_length(lines)] += "".join(_item(addition["text"], "- ") for addition in add) + gap
     else:

@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 from difflib import get_close_matches
+from functools import cache
 from typing import NamedTuple
 
 from memctl.records.facts import MEMORY, Fact
 from memctl.records.fold import State
 from memctl.records.ids import fact_id
 from memctl.records.times import stamp
+from memctl.redaction import redact
 from memctl.text import normalise
 from memctl.workspace import markdown
 from memctl.workspace.change import Change
@@ -24,7 +26,7 @@ _MOST_COMPARISONS = 2500
 class Line(NamedTuple):
     id: str
     text: str  # As it may be stored: clean and redacted.
-    item: Block
+    item: Block  # Its section is redacted too.
     project: str | None = None  # The one that a heading above it names.
 
 
@@ -35,14 +37,11 @@ class Adoption(NamedTuple):
 
 
 def lines_of(file: str, text: str, state: State) -> Iterator[Line]:
+    safe_section = cache(redact)
     for item in markdown.parse(text).items:
-        safe = item.text
-        if fact_id(file, safe) not in state.facts:
-            from memctl.redaction import redact
-
-            safe = redact(safe).strip()
+        safe = item.text if fact_id(file, item.text) in state.facts else redact(item.text).strip()
         if normalise(safe):
-            yield Line(fact_id(file, safe), safe, item)
+            yield Line(fact_id(file, safe), safe, replace(item, section=safe_section(item.section).strip()))
 
 
 def reconcile(workspace: Workspace, documents: dict[str, str], change: Change, adoption: Adoption | None) -> None:
@@ -55,8 +54,8 @@ def reconcile(workspace: Workspace, documents: dict[str, str], change: Change, a
     for file, text in documents.items():
         found: dict[str, Line] = {}
         for written in lines_of(file, text, state):
-            names = map(normalise, written.item.section.split(markdown.UNDER) if file == MEMORY else [])
-            found.setdefault(written.id, written._replace(project=next(filter(None, map(projects.get, names)), None)))
+            project = projects.get(normalise(written.item.topic)) if file == MEMORY else None
+            found.setdefault(written.id, written._replace(project=project))
         missing = []
         for fact in [fact for fact in state.lines("live") if fact.file == file]:
             if line := found.pop(fact.id, None):
@@ -109,8 +108,6 @@ def _additions(facts: list[Fact], keys: dict[str, str], replaced: dict[str, str]
 def _adopt(
     file: str, line: Line, origin: tuple[bool, datetime], earlier: Fact | None, change: Change, *, protect: bool
 ) -> None:
-    from memctl.redaction import redact
-
     is_foreign, written = origin
     inherited = {name: getattr(earlier, name, None) for name in ("kind", "importance", "tags", "project")}
     inherited["project"] = line.project or inherited["project"]
@@ -119,7 +116,7 @@ def _adopt(
         line.id,
         "foreign" if is_foreign else "user",
         file=file,
-        section=redact(line.item.section),
+        section=line.item.section,
         text=line.text,
         said=stamp(min(written, change.at)),
         protected=protect or not is_foreign,

@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 
+from memctl.redaction import redact
 from memctl.text import clean, one_line
 from memctl.workspace.layout import SKILLS, Workspace
 
@@ -24,7 +25,8 @@ def skill_paths(workspace: Workspace) -> list[str]:
 
 
 def read_skills(workspace: Workspace) -> list[Skill]:
-    texts = {path: clean(workspace.read(path).decode(errors="replace")) for path in skill_paths(workspace)}
+    """Redacted, since they go into the index and into prompts."""
+    texts = {path: redact(clean(workspace.read(path).decode(errors="replace"))) for path in skill_paths(workspace)}
     return [Skill(path.split("/")[1], _description(text), path, text) for path, text in texts.items()]
 
 

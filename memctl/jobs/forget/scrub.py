@@ -87,9 +87,10 @@ class Scrubber:
         return self._stripped(event)
 
     def _stripped(self, event: Record) -> Record:
+        section = event.get("section", "")
         unwanted = {
             "evidence": self._cites(event) or self.needle.is_in_record(event.get("evidence")),
-            "section": any(map(self._is_named, event.get("section", "").split(markdown.UNDER))),
+            "section": any(map(self._is_named, [section, *section.split(markdown.UNDER)])),
             "tags": any(map(self.needle.is_in, event.get("tags", []))),
             "project": self._is_named(event.get("project", "")),
         }
