@@ -288,3 +288,15 @@ def test_neighbouring_hand_edits_on_two_machines_both_hold(pair, base, here, the
     save(pair[1], there)
     converge(*pair)
     assert "|".join((pair[0] / MEMORY).read_text().splitlines()) == merged
+
+
+def test_what_was_merged_across_a_purge_is_not_merged_again(pair):
+    first, second = pair
+    append(second / "SOUL.md", "\nSome prose.\n")
+    append(second / MEMORY, "\n## Work\n\n- desk\n")
+    on(second, "sync")
+    on(first, "forget", "6543", "--yes", "--purge")
+    on(first, "sync")
+    (first / "SOUL.md").write_text((first / "SOUL.md").read_text().replace("Some prose.\n", ""))
+    converge(first, second)
+    assert "prose" not in (second / "SOUL.md").read_text() and (second / MEMORY).read_text().count("## Work") == 1

@@ -39,6 +39,7 @@ class Change:
     keep_rows: int | None = None
     discards_index: bool = False  # Deleted words linger in its free pages.
     merged: str | None = None  # Another machine's commit, which becomes a second parent.
+    trailers: str = ""  # Further lines of the commit message.
     committed_id: str | None = None  # Its id, once it is committed.
 
     def __post_init__(self) -> None:

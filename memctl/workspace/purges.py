@@ -1,10 +1,12 @@
 """Which purges a history has been through. Each leaves a commit with a trailer that names it."""
 
+import os
 import time
+from hashlib import sha256
 
 from memctl.workspace.git import Repository
 
-TRAILER = "Purge: "
+TRAILER, _TOOK = "Purge: ", "Took: "
 _PATIENCE_SECONDS = 60
 
 
@@ -23,8 +25,7 @@ def prune(repository: Repository) -> None:
 
 def purges_in(repository: Repository, commit: str | None) -> set[str]:
     """The purges that a history has been through. One that lacks a purge may still hold what it removed."""
-    messages = repository.run("log", "--format=%B", f"--grep=^{TRAILER}", commit) if commit else ""
-    return {line.removeprefix(TRAILER) for line in messages.split("\n") if line.startswith(TRAILER)}
+    return _trailers(repository, commit, TRAILER)
 
 
 def common_commit(repository: Repository, ours: str, theirs: str) -> str | None:
@@ -33,13 +34,27 @@ def common_commit(repository: Repository, ours: str, theirs: str) -> str | None:
     if our_purges == their_purges:
         return repository.ask("merge-base", ours, theirs)
 
-    def commits(tip: str) -> dict[str, str]:
-        rows = repository.run("log", "-z", "--topo-order", "--format=%H %at %B", tip).split("\0")
-        return {rest: commit for commit, _, rest in (row.partition(" ") for row in rows if row)}
-
     # Take it from the side that was not purged, so that what the purge removed shows as a deletion.
-    whole, purged = map(commits, (ours, theirs) if their_purges - our_purges else (theirs, ours))
-    return next((commit for change, commit in whole.items() if change in purged), None)
+    whole, purged = (ours, theirs) if their_purges - our_purges else (theirs, ours)
+    shared = _commits(repository, purged).keys() | _trailers(repository, purged, _TOOK)
+    return next((commit for mark, commit in _commits(repository, whole).items() if mark in shared), None)
+
+
+def took_trailer(repository: Repository, theirs: str) -> str:
+    """Across a purge their commit cannot become a parent, so this notes that it has been merged."""
+    return f"{_TOOK}{next(iter(_commits(repository, theirs, '-1')))}\n"
+
+
+def _commits(repository: Repository, tip: str, *options: str) -> dict[str, str]:
+    """Newest first, each under a mark that a purge does not change."""
+    rows = repository.run("log", "-z", "--topo-order", "--format=%H %at %B", *options, tip).split("\0")
+    parts = (row.partition(" ") for row in rows if row)
+    return {sha256(os.fsencode(rest)).hexdigest()[:20]: commit for commit, _, rest in parts}
+
+
+def _trailers(repository: Repository, commit: str | None, name: str) -> set[str]:
+    messages = repository.run("log", "--format=%B", f"--grep=^{name}", commit) if commit else ""
+    return {line.removeprefix(name) for line in messages.split("\n") if line.startswith(name)}
 
 
 def purge_trailers(purges: set[str]) -> str:

@@ -104,7 +104,7 @@ class Transaction:
         if not change.merged:  # A merge that recorded itself would give the other machine something to merge.
             change.emit("change", change.id, job=change.job, summary=summary)
         steps = list(steps_for(self.workspace, self.repository, snapshot, change))
-        message = f"{change.job}: {summary}\n\nChange: {change.id}\n"
+        message = f"{change.job}: {summary}\n\nChange: {change.id}\n{change.trailers}"
         by_user = change.job == HAND_EDITS
         journal.run(
             self.workspace,

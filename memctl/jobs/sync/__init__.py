@@ -12,7 +12,7 @@ from memctl.workspace.change import Change
 from memctl.workspace.git import IDENTITY, Repository
 from memctl.workspace.git_locks import clear_after_crashes, using_git
 from memctl.workspace.layout import SETTINGS
-from memctl.workspace.purges import prune, purge_trailers, purges_in
+from memctl.workspace.purges import prune, purge_trailers, purges_in, took_trailer
 from memctl.workspace.snapshot import Snapshot
 from memctl.workspace.transaction import transaction
 
@@ -88,6 +88,7 @@ def _pull(store: Store, repository: Repository, theirs: str | None, report: Sync
         messages, entries = (sum(key in record for record in merge.received) for key in ("role", "method"))
         # A history that lacks a purge must not become part of one that has it.
         change.merged = None if was_purged else theirs
+        change.trailers = took_trailer(repository, theirs) if was_purged else ""
         change.summary = f"received {plural(messages, 'message')} and {plural(entries, 'entry')}"
         report["messages"] += messages
         report["entries"] += entries
