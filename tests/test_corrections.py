@@ -330,3 +330,20 @@ def test_a_bare_undo_points_to_a_later_hand_edit(memctl, workspace):
     result = memctl("undo")
 
     assert memctl("undo", result.err.split()[-1]).code == 0 and lines(workspace) == ["The gate is green"]
+
+
+def test_a_purge_clears_the_index_of_text_that_was_deleted_by_hand(memctl, workspace):
+    before = (workspace / USER).read_text()
+    append(workspace / USER, "\nProse on zebrawood.\n")
+    memctl("remember", TEA)
+    (workspace / USER).write_text(before)
+    memctl("forget", "zebrawood", "--yes", "--purge")
+    assert files_holding(workspace, "zebrawood") == [] and TEA in memctl("pack").out
+
+
+def test_forget_takes_a_name_out_of_a_source_and_points_to_a_skills_folder(memctl, workspace):
+    memctl("consolidate", write_chat(TEA).rename("zebrawood.jsonl"))
+    (workspace / "skills/zebrawood-care").mkdir(parents=True)
+    (workspace / "skills/zebrawood-care/SKILL.md").write_text("Oil it.\n")
+    assert "skills/zebrawood-care" in memctl("forget", "zebrawood", "--yes").err
+    assert files_holding(workspace / "memory", "zebrawood") == [] and TEA in memctl("search", "tea").out

@@ -3,6 +3,7 @@
 import logging
 from typing import TypedDict
 
+from memctl.index import Index
 from memctl.jobs.forget.erasure import Erased, Files, erase
 from memctl.jobs.forget.matching import Needle
 from memctl.jobs.forget.scrub import line_key
@@ -12,6 +13,7 @@ from memctl.records.ids import short
 from memctl.text import plural, shorten
 from memctl.workspace.change import Change
 from memctl.workspace.git import Repository
+from memctl.workspace.skills import skill_paths
 from memctl.workspace.snapshot import Snapshot
 from memctl.workspace.transaction import transaction
 
@@ -63,6 +65,10 @@ def forget(
         with transaction(store.workspace) as writer:
             erased = list(writer.settle(store.now()).state.erased)
             history.purge(store.workspace, writer.repository, erased, selection.text)
+        store.close()
+        Index.discard(store.workspace)  # Its free pages may hold a line that was deleted by hand before.
+    for path in filter(selection.needle.is_in, skill_paths(store.workspace)):
+        log.warning("The folder of %s is named so too. Rename or delete it yourself.", path)
     return {
         "change": change.committed_id,
         "items": _items(found),

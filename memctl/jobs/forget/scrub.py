@@ -76,7 +76,8 @@ class Scrubber:
             after = self._event(record)
         else:
             is_gone = record["id"] in self.erased or self.needle.is_in_record(record)
-            after = jsonl.tombstone(record["id"]) if is_gone else record
+            nameless = {"source": ""} if self.needle.is_in(str(record.get("source", ""))) else {}
+            after = jsonl.tombstone(record["id"]) if is_gone else record | nameless
         return line if after == record else jsonl.dump([after]).encode(errors="replace").rstrip(b"\n")
 
     def _event(self, event: Record) -> Record:
