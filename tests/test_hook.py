@@ -74,6 +74,11 @@ def test_a_prompt_gets_nothing_when_nothing_is_relevant(memctl, fire, prompt):
     assert fire("UserPromptSubmit", prompt=prompt) == ""
 
 
+def test_a_long_prompt_gets_a_fact_that_it_names_in_part(memctl, fire):
+    memctl("remember", "The staging database listens on port 6543")
+    assert "6543" in fire("UserPromptSubmit", prompt="Write a migration script that connects to the staging database")
+
+
 def test_the_briefing_is_given_again_only_when_the_chat_has_lost_it(memctl, fire):
     memctl("remember", FACT)
 

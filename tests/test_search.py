@@ -18,6 +18,10 @@ FOUND_BY = {
     "src/auth/login.py": "The bug is in src/auth/login.py near the top.",
     "ECONNREFUSED 127.0.0.1:5432": "It fails with ECONNREFUSED 127.0.0.1:5432 at start.",
     "cafe zurich": "We met at a café in Zürich.",
+    "lodz strasse": "Łódź has a long Straße.",
+    "ελλαδα": "Πάμε στην Ελλάδα.",
+    "C++": "I use C++ daily.",
+    "C#": "I use C# daily.",
     "北京": "我下个月要去北京出差。",
     "ラーメン": "昨日は札幌でラーメンを食べました。",
     "서울": "저는 서울에서 살고 있습니다.",
@@ -108,6 +112,13 @@ def test_dates_are_read_as_a_person_means_them(query, first, last):
     periods = periods_in(query.lower(), WORD.findall(query.lower()), date(2025, 6, 18))
 
     assert (date.fromisoformat(first), date.fromisoformat(last)) in periods
+
+
+def test_before_and_after_mean_all_of_that_side(memctl):
+    for year in (2023, 2024, 2025):
+        say(f"For dinner we ate dish {year - 2020}.", at=f"{year}-06-01T10:00:00+00:00")
+    assert "dish 3" in texts(memctl, "dinner before March 2024")[0]
+    assert "dish 5" in texts(memctl, "dinner after 2024")[0]
 
 
 def test_may_and_march_alone_are_verbs():

@@ -27,6 +27,8 @@ _DATE = (
     rf"|(?:last|past) (?P<run>{_COUNT}) (?P<run_units>{_UNIT})s?"
     rf"|(?P<step>last|this|past|on) (?P<unit>weekend|week|month|year|{_WEEKDAYS.replace(' ', '|')}))\b"
 )
+# "The week before 9 June" is near that day, and not all time up to it.
+_ONE_SIDE = re.compile(r"(?P<near>(?:day|night|week|weekend|month)s? )?\b(?P<side>before|after) \Z")
 # Compiling the pattern above takes longer than a search, and most queries have no date.
 _HINTS = {*_MONTHS.split(), *_WEEKDAYS.split(), *_SEASONS, *(name[:3] for name in _MONTHS.split()), "sept"}
 _HINTS |= {"today", "tonight", "yesterday", "ago", "last", "past", "morning", "week", "weekend", "month", "year"}
@@ -55,6 +57,9 @@ def periods_in(text: str, words: list[str], today: date) -> list[Period]:
             periods += _spans(previous, current)
         elif before.endswith("since ") and current:
             periods.append(Period(current[0].first, max(today, current[0].last)))
+        elif current and (beside := _ONE_SIDE.search(before)) and not beside["near"]:
+            first, last = current[0].first - timedelta(1), current[0].last + timedelta(1)
+            current = [Period(date.min, first) if beside["side"] == "before" else Period(last, date.max)]
         periods += current
         previous, end = current, found.end()
     return periods[:_MOST_PERIODS]

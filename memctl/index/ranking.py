@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from memctl.index.matching import Matching, match
 from memctl.index.query import parse
 from memctl.index.reading import Note, Passage, passages_at, read_notes
-from memctl.index.schema import CHAT, LISTED, listed
+from memctl.index.schema import CHAT, FACT, LISTED, listed
 from memctl.index.scope import Scope
 from memctl.index.signals import Contents, Places, Scenes
 from memctl.index.weights import weights_for
@@ -26,6 +26,7 @@ _FIRST_ROUND, _SECOND_ROUND = 12, 4
 _BATCH, _DEEPEST = 100, 50_000
 # The share of the query's rarity that makes a match clear, for no term, one, two, and more.
 _CLEAR_SHARES = (math.inf, 0.7, 0.5, 0.35)
+_SHARE_OF_A_FACT = 1 / 3
 _RARE_SHARE = 0.02  # A single term must also be in no more of the passages than this.
 
 
@@ -76,7 +77,7 @@ def rank(db: sqlite3.Connection, text: str, scope: Scope, today: date, depth: in
             or key in matching.masks
             or bool(signals[key].get("in_period") and not matching.terms)
         )
-        strong = not query.is_small_talk and (alike or _is_strong(passage, matching))
+        strong = not query.is_small_talk and (alike or _is_strong(passage, wordings[key], matching))
         return Match(passage, note, scores[key], direct, strong, signals[key], wordings[key])
 
     return sorted(map(described, finalists, finalists.values()), key=lambda found: -found.score)
@@ -117,7 +118,7 @@ def _in_scope(db: sqlite3.Connection, scope: Scope, passages: list[Passage]) -> 
         )
 
 
-def _is_strong(passage: Passage, matching: Matching) -> bool:
+def _is_strong(passage: Passage, wording: Wording, matching: Matching) -> bool:
     """It has most of what was asked, or less in several terms. A reply is as strong as what it replies to."""
     mask = matching.masks.get(passage.key, 0)
     if passage.role == "assistant" and not passage.part:
@@ -126,6 +127,9 @@ def _is_strong(passage: Passage, matching: Matching) -> bool:
     terms, rarity = mask.bit_count(), matching.weights[mask]
     if terms == 1 and matching.counts[mask.bit_length() - 1] > max(5, _RARE_SHARE * matching.size):
         return False
+    # A prompt says much else, but one that has a good part of a fact's words is about that fact.
+    if passage.kind == FACT and terms >= max(2, _SHARE_OF_A_FACT * len(wording.topics)):
+        return True
     # No passage has much of a pasted page, but it may have more than chance would give it.
     return rarity >= _CLEAR_SHARES[min(terms, 3)] * matching.asked or (
         terms > 3 and rarity > 3 * math.log(matching.size)
