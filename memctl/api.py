@@ -97,6 +97,8 @@ def pack(
     format: Format = "markdown",
     include: Sequence[str] = (),
     ids: bool | None = None,
+    timestamps: bool = False,
+    max_item_chars: int | None = None,
     project: str | None = None,
     tag: Sequence[str] = (),
     since: Day = None,
@@ -107,7 +109,15 @@ def pack(
     """The best context that fits, as the text that the command prints."""
     from memctl.jobs import pack as job
 
-    options = PackOptions(budget=budget, max_chars=max_chars, format=format, include=_listed(include), ids=ids)
+    options = PackOptions(
+        budget=budget,
+        max_chars=max_chars,
+        format=format,
+        include=_listed(include),
+        ids=ids,
+        timestamps=timestamps,
+        max_item_chars=max_item_chars,
+    )
     with Store.open(workspace) as store:
         return job.pack(store, query, options, Scope.of(project, since, until, as_of, _listed(tag)))["text"]
 
