@@ -153,3 +153,11 @@ def test_the_hook_command_survives_a_shell_and_ignores_the_projects_python_files
 
     assert str(root) in shlex.split(command)
     assert (run.returncode, "frozen on Fridays" in run.stdout) == (0, True)
+
+
+def test_doctor_says_when_the_agent_has_all_hooks_off(memctl, home):
+    (home / ".claude").mkdir()
+    (home / ".claude/settings.json").write_text('{"disableAllHooks": true}')
+    memctl("connect", "claude")
+    result = memctl("doctor", "--no-llm")
+    assert result.code == 1 and "disableAllHooks" in result.out

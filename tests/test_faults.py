@@ -170,6 +170,12 @@ def test_a_bad_cursor_repeats_no_number_and_skips_no_entry(memctl, workspace, mo
     assert_healthy(workspace)
 
 
+@pytest.mark.parametrize(("name", "advice"), [("HEAD", "move .git away"), ("index", "reset")])
+def test_doctor_knows_a_damaged_git_file(memctl, workspace, name, advice):
+    (workspace / ".git" / name).write_text("junk")
+    assert advice in memctl("doctor").out
+
+
 def test_doctor_mends_doubled_cursors(memctl, workspace):
     say(TEA)
     append(workspace / "memory/history.jsonl", '{"cursor": 1, "timestamp": "2026-01-01 10:00", "content": "x"}\n')

@@ -28,6 +28,9 @@ class SettingsFile:
         if not isinstance(self._values, dict):
             raise self.refusal("it does not hold an object")
 
+    def value(self, key: str) -> Any:
+        return self._values.get(key)
+
     def table(self, key: str) -> dict[str, Any]:
         table = self._values.get(key, {})
         if not isinstance(table, dict):

@@ -39,7 +39,7 @@ def disconnect(name: str, *, dry_run: bool = False) -> Connection:
 
 def connected_agents(root: Path) -> dict[str, str | None]:
     """For doctor: each agent whose hooks are ours, with what is wrong and its fix, or None if all is well."""
-    found = {}
+    found: dict[str, str | None] = {}
     for name in AGENTS:
         agent = agent_named(name)
         try:
@@ -47,7 +47,9 @@ def connected_agents(root: Path) -> dict[str, str | None]:
             hooks = {event: _our_commands(_groups(settings, event)) for event in agent.events}
         except MemctlError:
             continue
-        if any(hooks.values()):
+        if any(hooks.values()) and settings.value("disableAllHooks"):
+            found[name] = f"{settings.path} switches all hooks off. Take `disableAllHooks` out of it."
+        elif any(hooks.values()):
             problem = _problem(hooks, root)
             found[name] = (
                 f"{problem} Mend it: memctl connect {name}" if problem else storing_problem(Workspace.open(root))

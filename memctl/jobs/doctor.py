@@ -22,6 +22,7 @@ from memctl.workspace.layout import (
     HISTORY,
     JOURNAL,
     RECORD_FOLDERS,
+    SETTINGS,
     is_record_file,
 )
 from memctl.workspace.ledger import read_events
@@ -149,9 +150,19 @@ def _uncommitted_records(store: Store) -> list[str]:
 
 def _git(store: Store) -> str:
     repository = Repository(store.workspace.root)
+    if not repository.head() and any(repository.folder.glob("objects/*/*")):
+        raise MemctlError(
+            "git cannot find the last commit: .git/HEAD or its branch is damaged.",
+            fix=f"Mend it, or move .git away, which loses no memory but the old commits. Then: {_FIX}",
+        )
     if not repository.head():
         raise MemctlError("The git repository is missing or has no commit.", fix=f"{_FIX} It commits the files afresh.")
     repository.check_writable()
+    if repository.ask("ls-files", "--", SETTINGS) is None:
+        raise MemctlError(
+            "git's own index is damaged.",
+            fix=f"Delete {repository.folder / 'index'}, then: {repository.command('reset')}",
+        )
     if repository.ask("fsck", "--connectivity-only", "--no-dangling") is None:
         raise MemctlError(
             "git finds its repository damaged.",
