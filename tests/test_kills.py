@@ -6,6 +6,7 @@ import os
 import random
 import shutil
 import signal
+import subprocess
 import sys
 import time
 
@@ -152,3 +153,27 @@ def test_so_does_a_kill_at_a_random_moment(trial, thorough):
         (os.killpg if dice.random() < 0.5 and os.getpgid(child) == child else os.kill)(child, signal.SIGKILL)
         kills += trial.finish(child)
     print(f"\n{trial.name}: killed at {kills} random moments")
+
+
+def test_a_purge_is_not_disturbed_by_what_a_killed_one_left_running(memctl, workspace, tmp_path, monkeypatch):
+    memctl("remember", "The key is under the zebrawood planter")
+    marks, real = tmp_path / "marks", shutil.which("git")
+    marks.mkdir()
+    # The first clone waits for the second purge to begin, and the second clone for the first to end.
+    (marks / "git").write_text(f"""#!/bin/sh
+case " $* " in *" clone "*) ;; *) exec '{real}' "$@" ;; esac
+await() {{ for _ in $(seq 600); do [ -e "$1" ] || sleep 0.05; done; }}
+cd '{marks}'
+if mkdir first; then await second; '{real}' "$@"; touch cloned; exit 1; fi
+touch second; await cloned; exec '{real}' "$@"
+""")
+    (marks / "git").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{marks}{os.pathsep}{os.environ['PATH']}")
+    with subprocess.Popen([sys.executable, "-m", "memctl", *COMMANDS["purge"]]) as killed:
+        while killed.poll() is None and not (marks / "first").exists():
+            time.sleep(0.01)
+        killed.kill()
+
+    assert run_memctl(*COMMANDS["purge"]).code == 0
+    assert (marks / "cloned").exists() and not is_in_git(workspace, "zebrawood")
+    assert not list((workspace / ".memctl").rglob("objects"))

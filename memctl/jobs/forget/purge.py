@@ -30,8 +30,9 @@ def check_purgeable(repository: Repository) -> None:
 
 def purge(workspace: Workspace, repository: Repository, erased: list[str], text: str) -> None:
     """Call with the write lock held. If it is interrupted, the history is either all old or all new."""
-    mirror = workspace.local("purge.git")
-    shutil.rmtree(mirror, ignore_errors=True)
+    scratch = workspace.local("purge")
+    shutil.rmtree(scratch, ignore_errors=True)
+    mirror = scratch / os.urandom(4).hex()  # The child of a purge that was killed may still be at work on its own.
     try:
         orders = {"root": str(workspace.root), "erased": erased, "text": text}
         _filter_in_a_child(str(mirror), orders)
@@ -41,7 +42,7 @@ def purge(workspace: Workspace, repository: Repository, erased: list[str], text:
             repository.stage_head(list(repository.tree("HEAD")))
             prune(repository)
     finally:
-        shutil.rmtree(mirror, ignore_errors=True)
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _filter_in_a_child(mirror: str, orders: dict[str, Any]) -> None:
@@ -66,6 +67,7 @@ def _filter_mirror(mirror: str, orders: dict[str, Any]) -> None:
 
     git("clone", "--quiet", "--mirror", "--no-local", "--template=", orders["root"], mirror)
     os.chdir(mirror)
+    os.environ["GIT_DIR"] = "."  # Or git, should the mirror be deleted under it, would look upwards and find ours.
     scrubber = Scrubber(erased := set(orders["erased"]), erased, Needle(orders["text"]))
     blobs: dict[tuple[bytes, bytes], Any] = {}
 
