@@ -155,20 +155,29 @@ def test_so_does_a_kill_at_a_random_moment(trial, thorough):
     print(f"\n{trial.name}: killed at {kills} random moments")
 
 
-def test_a_purge_is_not_disturbed_by_what_a_killed_one_left_running(memctl, workspace, tmp_path, monkeypatch):
+@pytest.fixture
+def on_clone(tmp_path, monkeypatch):
+    """Have `git clone` run a shell script instead, in a folder of its own, with the real git as $git."""
+
+    def install(script):
+        (folder := tmp_path / "shim").mkdir()
+        others = f"""git='{shutil.which("git")}'; case " $* " in *" clone "*) ;; *) exec "$git" "$@" ;; esac"""
+        (folder / "git").write_text(f"#!/bin/sh\n{others}\ncd '{folder}'\n{script}")
+        (folder / "git").chmod(0o755)
+        monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
+        return folder
+
+    return install
+
+
+def test_a_purge_is_not_disturbed_by_what_a_killed_one_left_running(memctl, workspace, on_clone):
     memctl("remember", "The key is under the zebrawood planter")
-    marks, real = tmp_path / "marks", shutil.which("git")
-    marks.mkdir()
     # The first clone waits for the second purge to begin, and the second clone for the first to end.
-    (marks / "git").write_text(f"""#!/bin/sh
-case " $* " in *" clone "*) ;; *) exec '{real}' "$@" ;; esac
-await() {{ for _ in $(seq 600); do [ -e "$1" ] || sleep 0.05; done; }}
-cd '{marks}'
-if mkdir first; then await second; '{real}' "$@"; touch cloned; exit 1; fi
-touch second; await cloned; exec '{real}' "$@"
-""")
-    (marks / "git").chmod(0o755)
-    monkeypatch.setenv("PATH", f"{marks}{os.pathsep}{os.environ['PATH']}")
+    marks = on_clone("""
+        await() { for _ in $(seq 600); do [ -e "$1" ] || sleep 0.05; done; }
+        if mkdir first; then await second; "$git" "$@"; touch cloned; exit 1; fi
+        touch second; await cloned; exec "$git" "$@"
+    """)
     with subprocess.Popen([sys.executable, "-m", "memctl", *COMMANDS["purge"]]) as killed:
         while killed.poll() is None and not (marks / "first").exists():
             time.sleep(0.01)
@@ -177,3 +186,10 @@ touch second; await cloned; exec '{real}' "$@"
     assert run_memctl(*COMMANDS["purge"]).code == 0
     assert (marks / "cloned").exists() and not is_in_git(workspace, "zebrawood")
     assert not list((workspace / ".memctl").rglob("objects"))
+
+
+def test_a_purge_that_git_refuses_gives_gits_reason(memctl, on_clone):
+    memctl("remember", "The key is under the zebrawood planter")
+    on_clone("echo 'fatal: No space left on device' >&2; exit 128")
+    result = run_memctl(*COMMANDS["purge"])
+    assert result.code == 1 and "No space left on device" in result.err

@@ -63,7 +63,10 @@ def _filter_mirror(mirror: str, orders: dict[str, Any]) -> None:
     import git_filter_repo
 
     def git(*args: str) -> str:
-        return subprocess.run(["git", *IDENTITY, *args], check=True, text=True, stdout=subprocess.PIPE).stdout.strip()
+        done = subprocess.run(["git", *IDENTITY, *args], text=True, stdout=subprocess.PIPE)
+        if done.returncode:
+            sys.exit(1)  # With no traceback, git's own reason is the last line of stderr.
+        return done.stdout.strip()
 
     git("clone", "--quiet", "--mirror", "--no-local", "--template=", orders["root"], mirror)
     os.chdir(mirror)
