@@ -4,14 +4,13 @@ import re
 from datetime import UTC, datetime
 from functools import lru_cache
 
+from memctl.language.months import ENGLISH_MONTH
+
 _EPOCH = re.compile(r"\d{9,19}(?:\.\d*)?")
 _NUMERIC_DATE = re.compile(r"(?<![\d:./-])(\d\d?)([./-])(\d\d?)\2\d{2,4}(?!\d)")
 _LONGEST = 80
 _YEAR, _DAY = r"(?:19[7-9]|20\d)\d", r"\d\d?(?:st|nd|rd|th)?"
-_MONTH = (
-    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?"
-    r"|nov(?:ember)?|dec(?:ember)?)"
-)
+_MONTH = f"(?:{ENGLISH_MONTH})"
 # A whole date among other words.
 WRITTEN_DATE = re.compile(
     rf"(?<![^\W_])(?:{_YEAR}([-/._])\d\d?\1\d\d?|{_YEAR}(?:0[1-9]|1[0-2])[0-3]\d|\d\d?([-/.])\d\d?\2{_YEAR}"

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from datetime import date, timedelta
 from typing import NamedTuple
 
-_MONTHS = "january february march april may june july august september october november december"
-_ONLY_MONTHS = set(_MONTHS.split()) - {"march", "may"}
+from memctl.language.months import ENGLISH_MONTH, ENGLISH_MONTHS, SHORT_MONTHS
+
+_ONLY_MONTHS = set(ENGLISH_MONTHS) - {"march", "may"}
 _WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday"
 _COUNTS = {"a": 1, "an": 1, "one": 1, "two": 2, "couple": 2, "three": 3, "few": 3, "four": 4, "five": 5, "six": 6}
 _COUNTS |= {"seven": 7, "eight": 8, "nine": 9, "ten": 10, "eleven": 11, "twelve": 12}
@@ -14,13 +15,12 @@ _DAYS_IN = {"day": 1, "week": 7, "month": 30, "year": 365}
 _SEASONS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12}
 _YEARS_BACK, _MOST_PERIODS = 10, 40
 
-_MONTH = "|".join(name if len(name) == 3 else f"{name[:3]}(?:{name[3:]})?" for name in _MONTHS.split()) + "|sept"
 _YEAR, _DAY = r"(?:19|20)\d\d", r"[0-3]?\d"
 _COUNT, _UNIT = rf"\d{{1,3}}|{'|'.join(_COUNTS)}", "|".join(_DAYS_IN)
 _DATE = (
     rf"\b(?:(?P<iso>{_YEAR}[-/][01]\d(?:[-/][0-3]\d)?)"
     rf"|(?P<lead>(?:last|this|in|of|during|since|before|after|until|from|between|and|to|early|late|mid)[ -])?"
-    rf"(?:(?P<day_first>{_DAY})(?:st|nd|rd|th)? (?:of )?)?(?P<month>{_MONTH}|{'|'.join(_SEASONS)})\b\.?"
+    rf"(?:(?P<day_first>{_DAY})(?:st|nd|rd|th)? (?:of )?)?(?P<month>{ENGLISH_MONTH}|{'|'.join(_SEASONS)})\b\.?"
     rf"(?: (?P<day>{_DAY})(?:st|nd|rd|th)?\b)?(?:(?:, ?| of | )(?P<year>{_YEAR}))?"
     rf"|(?P<only_year>{_YEAR})|(?P<near>today|tonight|this morning|yesterday|last night)"
     rf"|(?P<count>{_COUNT})(?: of)? (?P<units>{_UNIT})s? ago"
@@ -30,7 +30,7 @@ _DATE = (
 # "The week before 9 June" is near that day, and not all time up to it.
 _ONE_SIDE = re.compile(r"(?P<near>(?:day|night|week|weekend|month)s? )?\b(?P<side>before|after) \Z")
 # Compiling the pattern above takes longer than a search, and most queries have no date.
-_HINTS = {*_MONTHS.split(), *_WEEKDAYS.split(), *_SEASONS, *(name[:3] for name in _MONTHS.split()), "sept"}
+_HINTS = {*ENGLISH_MONTHS, *SHORT_MONTHS, *_WEEKDAYS.split(), *_SEASONS}
 _HINTS |= {"today", "tonight", "yesterday", "ago", "last", "past", "morning", "week", "weekend", "month", "year"}
 
 
@@ -96,7 +96,7 @@ def _named(found: re.Match[str], today: date) -> Iterator[Period]:
     # Alone, "may", "march" and "fall" are more often verbs, and "Jan" a name.
     if not (day or found["year"] or lead not in ("", "and", "to") or name in _ONLY_MONTHS):
         return
-    month = _SEASONS.get(name) or [full[:3] for full in _MONTHS.split()].index(name[:3]) + 1
+    month = _SEASONS.get(name) or SHORT_MONTHS[name[:3]]
     years = [int(found["year"])] if found["year"] else range(today.year, today.year - _YEARS_BACK, -1)
     periods = [period for year in years for period in _calendar(year, month, int(day or 0))]
     if name in _SEASONS:

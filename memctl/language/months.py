@@ -12,4 +12,6 @@ _LISTINGS = (
 )
 ENGLISH_MONTHS = _LISTINGS[0].split()
 FULL_MONTHS = {name: number for listing in _LISTINGS for number, name in enumerate(listing.split(), 1)}
-MONTHS = FULL_MONTHS | {"sept": 9} | {name[:3]: number for number, name in enumerate(ENGLISH_MONTHS, 1)}
+SHORT_MONTHS = {"sept": 9} | {name[:3]: number for number, name in enumerate(ENGLISH_MONTHS, 1)}
+MONTHS = FULL_MONTHS | SHORT_MONTHS
+ENGLISH_MONTH = "|".join([*ENGLISH_MONTHS, *SHORT_MONTHS])  # A pattern.
