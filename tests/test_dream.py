@@ -479,9 +479,6 @@ def test_an_agents_word_is_no_rule_and_brings_back_nothing(memctl, workspace, mo
     assert memctl("status", "--json").json["tiers"]["working"] == 1
 
 
-LATER_DAY = "2026-04-01T10:00:00+00:00"
-
-
 @pytest.mark.parametrize(
     ("line", "said", "edit"),
     [
@@ -498,7 +495,7 @@ def test_words_that_correct_nothing_do_not_end_a_hand_written_line(memctl, works
 
 def test_an_unrelated_fact_does_not_overwrite_a_line(workspace, model):
     learn(model, "Allergic to peanuts")
-    say("The office has a lift", at=LATER_DAY)
+    say("The office has a lift", at=LATER)
     assert dream_with(model, update("Allergic to peanuts", "The office has a lift", "The office has a lift")).code == 3
     assert lines(workspace) == ["Allergic to peanuts", "The office has a lift"]
 
@@ -506,7 +503,7 @@ def test_an_unrelated_fact_does_not_overwrite_a_line(workspace, model):
 def test_a_new_address_replaces_the_old_one_even_if_the_model_only_adds_it(workspace, model):
     for said, city, at in (
         ("I live in Lisbon", "Lisbon", "2026-03-01T10:00:00+00:00"),
-        ("I live in Faro now", "Faro", LATER_DAY),
+        ("I live in Faro now", "Faro", LATER),
         ("I live in Porto", "Porto", "2025-01-01T10:00:00+00:00"),
     ):
         say(said, at=at)
@@ -523,7 +520,7 @@ def test_one_quote_gives_one_line_however_it_is_worded(workspace, model):
 def test_a_deleted_line_does_not_return_with_another_reporting_word(workspace, model):
     learn(model, "Has a dog known as Bruno")
     delete_line(workspace, "Has a dog known as Bruno")
-    say(said := "I have a dog called Bruno", at=LATER_DAY)
+    say(said := "I have a dog called Bruno", at=LATER)
     assert "deleted" in reasons(dream_with(model, add("Has a dog called Bruno", said)))
 
 

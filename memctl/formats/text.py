@@ -48,10 +48,11 @@ class _Label(NamedTuple):
 def recognises(text: str) -> bool:
     labels = _labels(_lines(text.lstrip()))
     speakers, opening = {"user", "assistant"}, labels.get(0)
+    has_both = {label.role for label in labels.values()} >= speakers
     if opening and opening.role in speakers and opening.written["speaker"].lower() in _SURE_SPEAKERS:
-        return {label.role for label in labels.values()} >= speakers or opening.mark in ("", "-", "*")
+        return has_both or opening.mark in ("", "-", "*")
     is_only_quoted = all(label.mark == ">" for label in labels.values())  # By a note.
-    return {label.role for label in labels.values()} >= speakers and not is_only_quoted
+    return has_both and not is_only_quoted
 
 
 def read(text: str, source: Source) -> Iterator[Chat]:

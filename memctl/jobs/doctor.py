@@ -150,12 +150,13 @@ def _uncommitted_records(store: Store) -> list[str]:
 
 def _git(store: Store) -> str:
     repository = Repository(store.workspace.root)
-    if not repository.head() and any(repository.folder.glob("objects/*/*")):
+    head = repository.head()
+    if not head and any(repository.folder.glob("objects/*/*")):
         raise MemctlError(
             "git cannot find the last commit: .git/HEAD or its branch is damaged.",
             fix=f"Mend it, or move .git away, which loses no memory but the old commits. Then: {_FIX}",
         )
-    if not repository.head():
+    if not head:
         raise MemctlError("The git repository is missing or has no commit.", fix=f"{_FIX} It commits the files afresh.")
     repository.check_writable()
     if repository.ask("ls-files", "--", SETTINGS) is None:

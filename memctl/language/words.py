@@ -51,6 +51,7 @@ _NEVER_LAST = vocabulary(
     "a an and are as at but by for from if in is my never not of or our the to unless will with without"
 )
 _OPENERS = vocabulary("i i'm my we always never don't please remember also")
+_NEVER_A_NAME = STOP_WORDS | _OPENERS
 _ASKS = vocabulary("any are can could do does how is should what when where which who why will would")
 _WRAPPED_FROM = 60
 _FENCED = re.compile(r"(```|~~~).*?(?:\1|\Z)", re.S)
@@ -136,7 +137,7 @@ def _runs_on(line: str, after: str) -> bool:
     if (first := after.split(maxsplit=1)[0]).islower():
         return first not in _OPENERS and not (first in _ASKS and after.endswith("?"))
     # A capital may open a name, if the line is as long as wrapped ones are and its writer uses full stops.
-    return len(line) >= _WRAPPED_FROM and first.lower() not in STOP_WORDS | _OPENERS and "." in after
+    return len(line) >= _WRAPPED_FROM and first.lower() not in _NEVER_A_NAME and "." in after
 
 
 def _break_line(end: re.Match[str]) -> str:

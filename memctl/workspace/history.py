@@ -8,6 +8,7 @@ from typing import TypedDict
 from memctl.records import ids
 from memctl.records.shapes import Entry
 from memctl.records.times import stamp
+from memctl.redaction import redact
 from memctl.text import clean
 from memctl.workspace import files, jsonl
 from memctl.workspace.jsonl import Record
@@ -41,8 +42,6 @@ def row_for(entry: Entry) -> Record:
 
 
 def scrubbed(row: Record) -> Record:
-    from memctl.redaction import redact
-
     return row | {key: redact(clean(value)) for key, value in row.items() if isinstance(value, str)}
 
 

@@ -95,7 +95,7 @@ def corrects(finding: Finding, old: Fact) -> bool:
     # A line that names something is corrected by naming something else.
     if old.by == "user" and names(old.head) and not names(finding.text) and not numbers(finding.quotes):
         return False
-    return bool(overlap(old, finding) or found_in(content_words(old.head), f"{finding.text} {finding.quotes}"))
+    return bool(found_in(content_words(old.head), f"{finding.text} {finding.quotes}"))
 
 
 def _adds_nothing(finding: Finding, fact: Fact) -> bool:

@@ -36,20 +36,21 @@ _ORDERS = (
     "|merge|modify|prefer|present|print|provide|push|put|rebase|recommend|reply|respond|run|send|show|sign|specify"
     "|start|store|suggest|summari[sz]e|tell|test|touch|translate|update|use|write"
 )
+_IDENTITY = _rule(
+    "identity",
+    rf"(?:my name(?:'s| is)|(?:you can )?call me(?! \w+day\b)|i go by) {_NAME}",
+    rf"{_I_AM} {_NAME}\w+(?: {_NAME}\w+)?, an? ",
+    rf"{_I_AM} \d\d?(?: years old\b|[,.]$|$)|my (?:birthday|time ?zone) is (?:on |in )?(?:\d|{_NAME})",
+    rf"my pronouns are |(?:i (?:now |currently )?live|{_I_AM} (?:based|living)) in {_NAME}",
+    rf"i (?:now |currently )?work (?:as an? |(?:at|for) {_NAME})",
+    rf"{_I_AM} an? (?:[\w-]+ ){{0,3}}(?:{_TRADES})(?:[,.!]|$| (?:at|in|from|with|for|and|who|based)\b)",
+    rf"{_I_AM} (?:\w+ly )?allergic to |i have an? (?:\w+ ){{1,2}}(?:allergy|intolerance)\b",
+    rf"{_I_AM} (?:an? )?(?:vegan|vegetarian|pescatarian|diabetic|co?eliac|colou?r-?blind|\w+ intolerant)\b",
+    rf"(?:ich heiße|ich wohne in|me llamo|vivo en|je m'appelle|j'habite à|меня зовут|я живу в) {_NAME}",
+    r"我叫\w{2,3}(?:[，。]|$)|我的名字[是叫]|我住在|我对\w{1,8}过敏|私の名前は",
+)
 _RULES = (
-    _rule(
-        "identity",
-        rf"(?:my name(?:'s| is)|(?:you can )?call me(?! \w+day\b)|i go by) {_NAME}",
-        rf"{_I_AM} {_NAME}\w+(?: {_NAME}\w+)?, an? ",
-        rf"{_I_AM} \d\d?(?: years old\b|[,.]$|$)|my (?:birthday|time ?zone) is (?:on |in )?(?:\d|{_NAME})",
-        rf"my pronouns are |(?:i (?:now |currently )?live|{_I_AM} (?:based|living)) in {_NAME}",
-        rf"i (?:now |currently )?work (?:as an? |(?:at|for) {_NAME})",
-        rf"{_I_AM} an? (?:[\w-]+ ){{0,3}}(?:{_TRADES})(?:[,.!]|$| (?:at|in|from|with|for|and|who|based)\b)",
-        rf"{_I_AM} (?:\w+ly )?allergic to |i have an? (?:\w+ ){{1,2}}(?:allergy|intolerance)\b",
-        rf"{_I_AM} (?:an? )?(?:vegan|vegetarian|pescatarian|diabetic|co?eliac|colou?r-?blind|\w+ intolerant)\b",
-        rf"(?:ich heiße|ich wohne in|me llamo|vivo en|je m'appelle|j'habite à|меня зовут|я живу в) {_NAME}",
-        r"我叫\w{2,3}(?:[，。]|$)|我的名字[是叫]|我住在|我对\w{1,8}过敏|私の名前は",
-    ),
+    _IDENTITY,
     _rule(
         "preference",
         r"i (?:\w+ly |always |much )?prefer |i (?:don't|do not|never|can't|cannot) (?:eat|drink) ",
@@ -107,7 +108,7 @@ def _statements(sentence: str) -> list[str]:
     lead_in = _LEAD_IN.match(sentence)
     sentence = sentence[lead_in.end() if lead_in else 0 :]
     parts = _AND_I.split(sentence)
-    return parts if all(map(_RULES[0].opening.match, parts)) else [sentence]
+    return parts if all(map(_IDENTITY.opening.match, parts)) else [sentence]
 
 
 def _claim(sentence: str, message: Message) -> Claim | None:
