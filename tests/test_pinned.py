@@ -6,9 +6,11 @@ After a change that is meant, run with --repin, and read the diff of tests/pinne
 import json
 import subprocess
 import sys
+from datetime import date
 from pathlib import Path
 
 import pytest
+from agent_log import AgentLog
 
 PINNED = Path(__file__).parent / "pinned"
 QUERIES = [
@@ -28,6 +30,20 @@ QUERIES = [
     "the kiln room key is in the blue tin",
     "Aveiro deliveries were late twice in December",
 ]
+WORK_QUERIES = [
+    "sqlite3.OperationalError: database is locked",
+    "why do we price firings by shelf?",
+    "how do I deploy to staging?",
+    "send members a notice when an offer expires",
+    "booking/waitlist.py",
+    "what is left to do on the waiting list?",
+    "continue where we left off with the calendar",
+    "what did we commit on 16 February 2026?",
+    "offer_slot send_text",
+    "price_for",
+]
+# With a day of its own, since recent work ranks higher.
+WORK_SCOPE = ["--project", "kiln", "--as-of", "2026-02-25"]
 LIST_MODULES = """
 import atexit, sys
 atexit.register(lambda: print(*sys.modules, file=sys.stderr))
@@ -63,18 +79,55 @@ def chats(memctl, workspace, tmp_path):
     assert memctl("dream", "--no-llm").code == 0
 
 
+@pytest.fixture
+def work(memctl, tmp_path):
+    for chat in (PINNED / "work.txt").read_text(encoding="utf-8").split("\n\n"):
+        heading, *steps = chat.strip().replace("\n    ", "\0").split("\n")
+        _, day, branch = heading.split()
+        log = AgentLog(tmp_path, branch=branch, day=date.fromisoformat(day), session=day)
+        for verb, _, text in (step.replace("\0", "\n").partition(" ") for step in steps):
+            if verb in ("run", "fail"):
+                log.run(*text.split("\n", 1), failed=verb == "fail")
+            elif verb == "plan":
+                log.plan([], text.split(" | "))
+            else:
+                getattr(log, verb)(text)
+    assert memctl("consolidate", "--no-llm", *sorted(tmp_path.glob("*.jsonl"))).code == 0
+    assert memctl("dream", "--no-llm").code == 0
+
+
+def packs(memctl, requests):
+    return "".join(f"$ pack {args}\n{memctl('pack', *args).out}\n" for args in requests)
+
+
+def scores(memctl, queries, *scope):
+    def hits(query):
+        found = memctl("search", query, *scope, "--limit", "6", "--json").json
+        return "".join(f"{hit['score']:7.2f}  {hit['text'][:60]!r}\n" for hit in found)
+
+    return "".join(f"{query}\n{hits(query)}" for query in queries)
+
+
 def test_packs_keep_their_bytes(memctl, chats, pinned):
     requests = [[], *([query, "--budget", "200"] for query in QUERIES)]
     requests += [[QUERIES[0], "--budget", "300", "--format", layout] for layout in ("vm", "json")]
-    pinned("packs.txt", "".join(f"$ pack {args}\n{memctl('pack', *args).out}\n" for args in requests))
+    pinned("packs.txt", packs(memctl, requests))
 
 
 def test_search_keeps_its_scores(memctl, chats, pinned):
-    def scores(query):
-        hits = memctl("search", query, "--limit", "6", "--json").json
-        return "".join(f"{hit['score']:7.2f}  {hit['text'][:60]!r}\n" for hit in hits)
+    pinned("scores.txt", scores(memctl, QUERIES))
 
-    pinned("scores.txt", "".join(f"{query}\n{scores(query)}" for query in QUERIES))
+
+def test_packs_of_work_keep_their_bytes(memctl, work, pinned):
+    requests = [[], *([query, "--budget", "150"] for query in WORK_QUERIES)]
+    pinned("work-packs.txt", packs(memctl, [[*WORK_SCOPE, *args] for args in requests]))
+
+
+def test_work_keeps_its_scores(memctl, work, pinned):
+    """`pack` has weights of its own, and `--explain` shows the scores that they give."""
+    explained = (memctl("pack", query, *WORK_SCOPE, "--explain").err.splitlines(True) for query in WORK_QUERIES)
+    best = "".join(line for lines in explained for line in lines[:9])
+    pinned("work-scores.txt", scores(memctl, WORK_QUERIES, *WORK_SCOPE) + best)
 
 
 @pytest.mark.parametrize("command", ["hook", "pack"])
