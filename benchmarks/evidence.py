@@ -17,14 +17,14 @@ from datetime import datetime
 from pathlib import Path
 
 from memctl.base.text import one_line
-from memctl.jobs.dream.statements import explicit_claims
+from memctl.dreaming.statements import explicit_claims
+from memctl.evidence.chat_words import ChatWords
+from memctl.evidence.doubts import Source
+from memctl.evidence.quotes import find_quotes, spoken
+from memctl.evidence.summaries import checked_summary
+from memctl.ingest.summarize import extractive_summary
 from memctl.language.words import sentences
 from memctl.llm import BadReply
-from memctl.services.evidence.chat_words import ChatWords
-from memctl.services.evidence.doubts import Source
-from memctl.services.evidence.quotes import find_quotes, spoken
-from memctl.services.evidence.summaries import checked_summary
-from memctl.services.summarize import extractive_summary
 
 WRONG_DRAWS = 5
 

@@ -24,7 +24,7 @@ from memctl.ranking.query import parse
 from memctl.ranking.rank import rank
 from memctl.ranking.relevance import log_odds, own_matches, relevance_signals
 from memctl.ranking.weights import RELEVANCE, WORK
-from memctl.services.store import Store
+from memctl.store import Store
 
 TUNING = "context-evaluator"  # The other corpora are only ever scored.
 PARTS = (slice(None), slice(0, None, 3), slice(1, None, 7))  # Of its logs.

@@ -16,10 +16,10 @@ with atheris.instrument_imports(include=["memctl"]):
     from memctl.base.redaction import redact
     from memctl.formats.chat import Source
     from memctl.formats.registry import read_chats
+    from memctl.ingest.clean import tidy
+    from memctl.ingest.message_ids import message_ids
+    from memctl.ingest.messages import as_messages
     from memctl.records.times import now
-    from memctl.services.ingest.clean import tidy
-    from memctl.services.ingest.message_ids import message_ids
-    from memctl.services.ingest.messages import as_messages
     from memctl.workspace import jsonl
     from memctl.workspace.layout import TRANSCRIPTS
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from zlib import crc32
 
-from memctl.services.store import Store
+from memctl.store import Store
 
 # The weights are fitted to these. The other conversations are only ever scored.
 TUNING = {"locomo/26", "locomo/41", "locomo/47", "beam/1", "beam/4", "beam/7", "beam/10", "transcripts"}

@@ -22,10 +22,10 @@ from uuid import UUID
 
 from memctl.formats.chat import Source
 from memctl.formats.registry import read_chats
+from memctl.ingest.clean import tidy
+from memctl.ingest.message_ids import message_ids
+from memctl.ingest.messages import as_messages
 from memctl.records.times import now
-from memctl.services.ingest.clean import tidy
-from memctl.services.ingest.message_ids import message_ids
-from memctl.services.ingest.messages import as_messages
 
 RANDOM = random.Random(0)
 WORDS = ["".join(RANDOM.choices("etaoinshrdlucmfwypk", k=RANDOM.randint(2, 9))) for _ in range(20_000)]

@@ -14,8 +14,8 @@ from tempfile import TemporaryDirectory
 from harness import TUNING, Data, measure_of
 
 from memctl.base.tokens import count_tokens
-from memctl.jobs.pack import pack
-from memctl.jobs.pack.options import PackOptions
+from memctl.packing import pack
+from memctl.packing.options import PackOptions
 
 
 def scores(data: Data, name: str, budgets: list[int]):

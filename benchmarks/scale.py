@@ -24,10 +24,10 @@ from unittest.mock import patch
 
 from harness import Data, memctl
 
-from memctl.jobs.pack import pack
-from memctl.jobs.pack.options import PackOptions
+from memctl.packing import pack
+from memctl.packing.options import PackOptions
 from memctl.ranking import candidates
-from memctl.services.store import Store
+from memctl.store import Store
 
 HIDDEN, CHAT_LENGTH, BUDGET = "locomo/43", 25, 2000
 SPEAKERS = [

@@ -25,16 +25,16 @@ from scenes import MEMORY, append, delete_line, lines, review
 
 from memctl.base.text import one_line
 from memctl.base.tokens import count_tokens
-from memctl.jobs.consolidate import consolidate
-from memctl.jobs.dream import dream
-from memctl.jobs.init import init
-from memctl.jobs.pack import pack
-from memctl.jobs.pack.options import PackOptions
-from memctl.jobs.search import search
-from memctl.jobs.status import status
+from memctl.commands.init import init
+from memctl.commands.search import search
+from memctl.commands.status import status
+from memctl.dreaming import dream
+from memctl.evidence.restatement import is_restatement
+from memctl.ingest.consolidate import consolidate
 from memctl.llm import open_model
-from memctl.services.evidence.restatement import is_restatement
-from memctl.services.store import Store
+from memctl.packing import pack
+from memctl.packing.options import PackOptions
+from memctl.store import Store
 from memctl.workspace.layout import Workspace
 
 START = datetime(2025, 1, 1, 3, tzinfo=UTC)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from memctl.formats.chat import Source
 from memctl.formats.registry import read_chats
-from memctl.services.ingest.clean import tidy
+from memctl.ingest.clean import tidy
 
 AT = "2026-03-04T10:05:00Z"
 EPOCH = 1772618700

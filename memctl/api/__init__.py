@@ -13,30 +13,30 @@ from typing import TYPE_CHECKING, Any, Self
 from memctl.base.errors import MemctlError
 from memctl.base.paths import readable
 from memctl.index.scope import Scope
-from memctl.jobs.pack.options import Format, Pack, PackOptions
+from memctl.packing.options import Format, Pack, PackOptions
+from memctl.projects import Projects
 from memctl.records.times import Day
 from memctl.records.types import Actor
-from memctl.services.projects import Projects
-from memctl.services.store import Progress, Store
+from memctl.store import Progress, Store
 from memctl.workspace.layout import Location
 
 if TYPE_CHECKING:
     from memctl.base.checks import Check
-    from memctl.jobs.compact import CompactReport
-    from memctl.jobs.consolidate.reports import ConsolidateReport, Found, FoundMemory, ImportReport
-    from memctl.jobs.dream.report import DreamReport
-    from memctl.jobs.dream.waiting import Waiting
-    from memctl.jobs.facts import Marked, Remembered
-    from memctl.jobs.facts.from_files import RememberedFiles
-    from memctl.jobs.forget import ForgetReport
-    from memctl.jobs.log import GivenToChat, LoggedChange
-    from memctl.jobs.pack.into import SharedReport
-    from memctl.jobs.search import Hit
-    from memctl.jobs.show import Shown, Why
-    from memctl.jobs.status import Status
-    from memctl.jobs.sync import SyncReport
-    from memctl.jobs.undo import UndoReport
+    from memctl.commands.compact import CompactReport
+    from memctl.commands.facts import Marked, Remembered
+    from memctl.commands.facts.from_files import RememberedFiles
+    from memctl.commands.forget import ForgetReport
+    from memctl.commands.log import GivenToChat, LoggedChange
+    from memctl.commands.search import Hit
+    from memctl.commands.show import Shown, Why
+    from memctl.commands.status import Status
+    from memctl.commands.sync import SyncReport
+    from memctl.commands.undo import UndoReport
+    from memctl.dreaming.report import DreamReport
+    from memctl.dreaming.waiting import Waiting
+    from memctl.ingest.reports import ConsolidateReport, Found, FoundMemory, ImportReport
     from memctl.llm import Model
+    from memctl.packing.into import SharedReport
 
 __all__ = ["Format", "Memory", "Pack", "PackOptions", "Scope"]
 
@@ -86,7 +86,7 @@ class Memory:
         model: "Model | None" = None,
     ) -> "ConsolidateReport":
         """Store new messages, and write history entries for them."""
-        from memctl.jobs.consolidate import consolidate
+        from memctl.ingest.consolidate import consolidate
 
         if not paths and messages is None:
             self._follow_top_level_memory()
@@ -103,7 +103,7 @@ class Memory:
 
     def import_chats(self, paths: Paths, *, ends_only: bool = False) -> "ImportReport":
         """Store new messages, and leave their entries for later. `ends_only` skips what was read of a long log."""
-        from memctl.jobs.consolidate.importing import import_chats
+        from memctl.ingest.importing import import_chats
 
         return import_chats(self._store, paths, ends_only=ends_only)
 
@@ -121,13 +121,13 @@ class Memory:
 
     def discover(self, model: "Model | None", since: str | None = None) -> "list[Found]":
         """List the agents' logs on this machine, with what importing them would add."""
-        from memctl.jobs.consolidate.discovery import discover
+        from memctl.ingest.discovery import discover
 
         return discover(self._store, model, since)
 
     def discover_memory_files(self) -> "list[FoundMemory]":
         """List other tools' memory and rules on this machine, with how many facts each would add."""
-        from memctl.jobs.consolidate.discovery import memory_places
+        from memctl.ingest.discovery import memory_places
 
         with Memory(Store(self.workspace, dry_run=True)) as preview:
             found: list[FoundMemory] = []
@@ -140,14 +140,14 @@ class Memory:
 
     def adopt_neighbours(self) -> tuple[int, int]:
         """Read the MEMORY.md and daily notes that OpenClaw keeps here, and count the new facts and entries."""
-        from memctl.jobs.consolidate import consolidate
+        from memctl.ingest.consolidate import consolidate
 
         facts, notes = self._follow_top_level_memory(), self.workspace.daily_notes()
         return facts, consolidate(self._store, notes)["entries"] if notes else 0
 
     def add_sources(self, paths: list[str]) -> None:
         """Add folders to those that `consolidate` reads when it is given no path."""
-        from memctl.jobs.consolidate.discovery import add_sources
+        from memctl.ingest.discovery import add_sources
 
         add_sources(paths)
 
@@ -157,61 +157,61 @@ class Memory:
 
     def dream(self, model: "Model | None", *, retry: bool = False) -> "DreamReport":
         """Distil pending entries into the Markdown files and skills."""
-        from memctl.jobs.dream import dream
+        from memctl.dreaming import dream
 
         return dream(self._store, model, retry=retry)
 
     def accept(self, hold: str) -> "DreamReport":
         """Make the edits that a dream held back."""
-        from memctl.jobs.dream import accept
+        from memctl.dreaming import accept
 
         return accept(self._store, hold)
 
     def decline(self, hold: str) -> None:
         """Drop the edits that a dream held back."""
-        from memctl.jobs.dream import decline
+        from memctl.dreaming import decline
 
         decline(self._store, hold)
 
     def waiting(self) -> "list[Waiting]":
         """List what waits for the user's decision, with its evidence."""
-        from memctl.jobs.dream import list_waiting
+        from memctl.dreaming import list_waiting
 
         return list_waiting(self._store)
 
     def compact_history(self, model: "Model | None", *, keep: int | None = None) -> "CompactReport":
         """Trim history.jsonl, and digest what left it."""
-        from memctl.jobs.compact import compact_history
+        from memctl.commands.compact import compact_history
 
         return compact_history(self._store, model, keep=keep)
 
     def pack(self, query: str, options: PackOptions, scope: Scope, *, summarize_with: "Model | None" = None) -> Pack:
         """Choose the best context for a query, or with none a briefing, within a budget."""
-        from memctl.jobs.pack import pack
+        from memctl.packing import pack
 
         return pack(self._store, query, options, self._checked(scope), summarize_with=summarize_with)
 
     def pack_into(self, file: str | PathLike[str], project: str | None, budget: int | None = None) -> "SharedReport":
         """Keep a project's facts in a marked block of a file."""
-        from memctl.jobs.pack.into import pack_into
+        from memctl.packing.into import pack_into
 
         return pack_into(self._store, file, self._checked(Scope(project)).project, budget)
 
     def search(self, query: str, scope: Scope, *, limit: int = 10) -> "list[Hit]":
         """Find facts, messages, entries and skills, best match first."""
-        from memctl.jobs.search import search
+        from memctl.commands.search import search
 
         return search(self._store, query, self._checked(scope), limit=limit)
 
     def show(self, id: str, *, context: int = 3) -> "Shown":
         """Read a record in its surroundings."""
-        from memctl.jobs.show import show
+        from memctl.commands.show import show
 
         return show(self._store, id, context=context)
 
     def why(self, text: str) -> "Why":
         """Trace a fact, given by its words or its id, back to what was said."""
-        from memctl.jobs.show import why
+        from memctl.commands.show import why
 
         return why(self._store, text)
 
@@ -227,7 +227,7 @@ class Memory:
         by: Actor = "user",
     ) -> "Remembered":
         """Put a fact into MEMORY.md now."""
-        from memctl.jobs.facts import remember
+        from memctl.commands.facts import remember
 
         project = self._named(project)
         return remember(
@@ -244,20 +244,20 @@ class Memory:
         project: str | None = None,
     ) -> "RememberedFiles":
         """Add a fact for each item of another tool's memory or rules."""
-        from memctl.jobs.facts.from_files import remember_files
+        from memctl.commands.facts.from_files import remember_files
 
         project = self._named(project)
         return remember_files(self._store, path, tags=tags, importance=importance, pin=pin, project=project)
 
     def set_pinned(self, facts: Sequence[str], *, pinned: bool) -> "Marked":
         """Pin or unpin facts, given by their ids or words."""
-        from memctl.jobs.facts import set_pinned
+        from memctl.commands.facts import set_pinned
 
         return set_pinned(self._store, facts, pinned=pinned)
 
     def used(self, ids: Sequence[str], *, by: Actor = "user") -> "Marked":
         """Report the items that helped, so that they rank higher and stay."""
-        from memctl.jobs.facts import used
+        from memctl.commands.facts import used
 
         return used(self._store, ids, by=by)
 
@@ -270,43 +270,43 @@ class Memory:
         purge: bool = False,
     ) -> "ForgetReport":
         """Remove a text, a record, a conversation or a project for good, with all that was derived from it."""
-        from memctl.jobs.forget import forget
+        from memctl.commands.forget import forget
 
         return forget(self._store, what, conversation=conversation, project=self._named(project), purge=purge)
 
     def undo(self, change: str | None = None) -> "UndoReport":
         """Revert one change: by default, the latest that touched a fact."""
-        from memctl.jobs.undo import undo
+        from memctl.commands.undo import undo
 
         return undo(self._store, change)
 
     def log(self, change: str | None = None, *, limit: int | None = 20) -> "list[LoggedChange]":
         """List the changes, newest first, or just the one that is named."""
-        from memctl.jobs.log import log
+        from memctl.commands.log import log
 
         return log(self._store, change, limit=limit)
 
     def given(self, *, limit: int = 20) -> "list[GivenToChat]":
         """List what the hooks gave to recent chats."""
-        from memctl.jobs.log import given
+        from memctl.commands.log import given
 
         return given(self._store, limit=limit)
 
     def status(self) -> "Status":
         """Report what is stored, how full the memory is, and what waits."""
-        from memctl.jobs.status import status
+        from memctl.commands.status import status
 
         return status(self._store, self.open_model())
 
     def sync(self, remote: str | None = None, *, push: bool = True) -> "SyncReport":
         """Pull, merge and push through a git remote."""
-        from memctl.jobs.sync import sync
+        from memctl.commands.sync import sync
 
         return sync(self._store, remote, push=push)
 
     def check(self, *, fix: bool = False) -> "list[Check]":
         """Check the workspace's files, index and repository. With `fix`, first make the repairs that lose nothing."""
-        from memctl.jobs.doctor import check_workspace
+        from memctl.commands.doctor import check_workspace
 
         return check_workspace(self._store, fix=fix)
 
@@ -314,7 +314,7 @@ class Memory:
         """Add what is new in a MEMORY.md that another program keeps at the top of the workspace, and count it."""
         if not (path := self.workspace.top_level_memory()):
             return 0
-        from memctl.jobs.facts.from_files import remember_files
+        from memctl.commands.facts.from_files import remember_files
 
         try:
             return len(remember_files(self._store, path, may_be_empty=True)["added"])

@@ -13,23 +13,23 @@ from typing import TYPE_CHECKING, Any
 from memctl.api import Memory
 from memctl.base.errors import MemctlError
 from memctl.index.scope import Scope
-from memctl.jobs.pack.options import Format, PackOptions
+from memctl.packing.options import Format, PackOptions
 from memctl.records.times import Day
-from memctl.services.store import Store
+from memctl.store import Store
 from memctl.workspace.layout import Location, locate
 
 if TYPE_CHECKING:
-    from memctl.jobs.compact import CompactReport
-    from memctl.jobs.compress import CompressReport
-    from memctl.jobs.consolidate.reports import ConsolidateReport
-    from memctl.jobs.dream.report import DreamReport
-    from memctl.jobs.facts import Marked, Remembered
-    from memctl.jobs.forget import ForgetReport
-    from memctl.jobs.init import InitReport
-    from memctl.jobs.search import Hit
-    from memctl.jobs.show import Shown, Why
-    from memctl.jobs.status import Status
-    from memctl.jobs.undo import UndoReport
+    from memctl.commands.compact import CompactReport
+    from memctl.commands.facts import Marked, Remembered
+    from memctl.commands.forget import ForgetReport
+    from memctl.commands.init import InitReport
+    from memctl.commands.search import Hit
+    from memctl.commands.show import Shown, Why
+    from memctl.commands.status import Status
+    from memctl.commands.undo import UndoReport
+    from memctl.compression import CompressReport
+    from memctl.dreaming.report import DreamReport
+    from memctl.ingest.reports import ConsolidateReport
 
 
 def init(
@@ -41,7 +41,7 @@ def init(
     workspace: Location = None,
 ) -> "InitReport":
     """Create, adopt or join a workspace."""
-    from memctl.jobs import init as job
+    from memctl.commands import init as job
     from memctl.llm import set_up_model
 
     chosen = set_up_model(model, model_command, dry_run)["model"] if model or model_command else None
@@ -243,8 +243,8 @@ def compress(
     The shorter list is the result's "messages"; the input is never changed. If the model fails, the list is still
     good and "problems" says why. Raises MemctlError when what must be kept does not fit.
     """
-    from memctl.jobs import compress as job
-    from memctl.jobs.compress.options import Options
+    from memctl import compression as job
+    from memctl.compression.options import Options
 
     options = Options(budget, target, ratio, need, keep_recent, strategy, summarizer, protect, pin, tasks)
     return job.compress(messages, options, save=save, model=model, no_llm=no_llm, dry_run=dry_run, workspace=workspace)
@@ -252,14 +252,14 @@ def compress(
 
 def read_task_list(text: str, name: str) -> list[object]:
     """Read a file of to-dos into the `tasks` of `compress`. `name` is the file's, for errors."""
-    from memctl.jobs.compress import tasks
+    from memctl.compression import tasks
 
     return tasks.read_task_list(text, name)
 
 
 def _clone(root: Path, remote: str, dry_run: bool) -> "InitReport":
     """Join the workspace at a remote. Files that are here already are merged with it."""
-    from memctl.jobs import init as job
+    from memctl.commands import init as job
 
     if dry_run:
         return {"workspace": str(root), "created": [], "facts": 0, "entries": 0, "model": None}

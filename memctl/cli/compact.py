@@ -8,7 +8,7 @@ from memctl.cli.options import DryRun, Json, ModelName, NoLlm, choose_model, ope
 from memctl.records.ids import short
 
 if TYPE_CHECKING:
-    from memctl.jobs.compact import CompactReport
+    from memctl.commands.compact import CompactReport
 
 
 def compact_history(

@@ -13,7 +13,7 @@ from memctl.cli.compress_input import Envelope, read_envelope, read_text
 from memctl.cli.options import ModelName, NoLlm
 
 if TYPE_CHECKING:
-    from memctl.jobs.compress import CompressReport
+    from memctl.compression import CompressReport
 
 
 def _option(metavar: str, text: str) -> Any:

@@ -12,7 +12,7 @@ from memctl.formats.registry import FORMATS
 from memctl.workspace.settings import config_path
 
 if TYPE_CHECKING:
-    from memctl.jobs.consolidate.reports import ConsolidateReport, Found, FoundMemory
+    from memctl.ingest.reports import ConsolidateReport, Found, FoundMemory
 
 
 def consolidate(

@@ -17,8 +17,8 @@ from memctl.workspace.runs import IN_NIGHTLY_RUN
 
 if TYPE_CHECKING:
     from memctl.api import Memory
-    from memctl.jobs.dream.report import DreamReport
-    from memctl.jobs.dream.waiting import Waiting
+    from memctl.dreaming.report import DreamReport
+    from memctl.dreaming.waiting import Waiting
 
 
 def dream(

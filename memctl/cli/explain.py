@@ -8,7 +8,7 @@ from memctl.base.text import shorten
 from memctl.records.ids import short
 
 if TYPE_CHECKING:
-    from memctl.jobs.pack.options import Pack, PackedItem
+    from memctl.packing.options import Pack, PackedItem
 _COLUMNS = "{:6} {:9} {:7} {:9} {:7} {:>6} {:>6}  "
 _BAR_WIDTH, _LEAST_TEXT = 40, 24
 

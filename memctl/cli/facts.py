@@ -11,8 +11,8 @@ from memctl.cli.options import DryRun, Json, open_memory, text_or_stdin
 from memctl.records.ids import short
 
 if TYPE_CHECKING:
-    from memctl.jobs.facts import Marked, Remembered
-    from memctl.jobs.facts.from_files import RememberedFiles
+    from memctl.commands.facts import Marked, Remembered
+    from memctl.commands.facts.from_files import RememberedFiles
 Facts = Annotated[list[str], typer.Argument(metavar="ID|TEXT...", help="A fact's id, or words that only it has.")]
 
 

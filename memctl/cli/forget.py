@@ -14,7 +14,7 @@ from memctl.cli.options import DryRun, Json, open_memory, text_or_stdin
 from memctl.records.ids import short
 
 if TYPE_CHECKING:
-    from memctl.jobs.forget import ForgetReport
+    from memctl.commands.forget import ForgetReport
 
 _MOST_LISTED = 40
 

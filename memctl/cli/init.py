@@ -8,7 +8,7 @@ from memctl.cli import output
 from memctl.cli.options import DryRun, Json
 
 if TYPE_CHECKING:
-    from memctl.jobs.init import InitReport
+    from memctl.commands.init import InitReport
 
 
 def init(

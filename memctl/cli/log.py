@@ -16,7 +16,7 @@ from memctl.records.ids import short
 from memctl.records.times import local_minute
 
 if TYPE_CHECKING:
-    from memctl.jobs.log import GivenToChat, LoggedChange
+    from memctl.commands.log import GivenToChat, LoggedChange
 
 _EVENTS_IN_A_LIST = 8
 

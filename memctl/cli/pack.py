@@ -22,7 +22,7 @@ from memctl.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from memctl.jobs.pack.into import SharedReport
+    from memctl.packing.into import SharedReport
 
 
 def pack(

@@ -22,7 +22,7 @@ from memctl.records.ids import short
 from memctl.records.times import day_of
 
 if TYPE_CHECKING:
-    from memctl.jobs.search import Hit
+    from memctl.commands.search import Hit
 
 _LONGEST_LABEL = 20
 _WORD = re.compile(r"[^\s.,;:!?/()\[\]{}<>\"'`*=-]+")

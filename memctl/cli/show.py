@@ -13,10 +13,10 @@ from memctl.records.ids import short
 from memctl.records.times import day_of, local_minute
 from memctl.records.types import Entry, Message
 from memctl.records.work import Turn, turns_of
-from memctl.services.views import FactView
+from memctl.workspace.fact_views import FactView
 
 if TYPE_CHECKING:
-    from memctl.jobs.show import Shown, Why
+    from memctl.commands.show import Shown, Why
 
 
 def show(

@@ -12,7 +12,7 @@ from memctl.cli.wording import dollars, spending
 from memctl.records.times import day_of
 
 if TYPE_CHECKING:
-    from memctl.jobs.status import ProjectStatus, Status
+    from memctl.commands.status import ProjectStatus, Status
 
 _MOST_PROJECTS, _LONGEST_NAME = 15, 28
 _BARS = "·▁▂▃▄▅▆▇█"

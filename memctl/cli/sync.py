@@ -7,7 +7,7 @@ from memctl.cli import output
 from memctl.cli.options import DryRun, Json, open_memory
 
 if TYPE_CHECKING:
-    from memctl.jobs.sync import SyncReport
+    from memctl.commands.sync import SyncReport
 
 
 def sync(

@@ -8,7 +8,7 @@ from memctl.cli.wording import diff
 from memctl.records.ids import short
 
 if TYPE_CHECKING:
-    from memctl.jobs.undo import UndoReport
+    from memctl.commands.undo import UndoReport
 
 
 def undo(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from memctl.base.text import one_line, plural, shorten
 from memctl.cli.output import paint
 from memctl.records.ids import short
-from memctl.services.views import FactView
+from memctl.workspace.fact_views import FactView
 
 if TYPE_CHECKING:
     from memctl.llm import Spent

@@ -20,7 +20,7 @@ from memctl.llm.replies import map_texts
 from memctl.records.work import turns_of
 
 if TYPE_CHECKING:
-    from memctl.jobs.show import Shown
+    from memctl.commands.show import Shown
 
 INSTRUCTIONS = (
     "The user's long-term memory, across chats and agents. Call pack before answering anything that may depend on"

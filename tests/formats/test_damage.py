@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from memctl.base.errors import MemctlError
 from memctl.formats import json_stream, registry
+from memctl.ingest.message_ids import message_ids
+from memctl.ingest.messages import as_messages
 from memctl.records.times import now
-from memctl.services.ingest.message_ids import message_ids
-from memctl.services.ingest.messages import as_messages
 from memctl.workspace import jsonl as records
 from memctl.workspace.layout import TRANSCRIPTS
 

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from memctl.formats import claude_code
+from memctl.ingest import importing
 from memctl.integrations import background
-from memctl.jobs.consolidate import importing
 from tests.agent_log import AgentLog
 
 

@@ -5,10 +5,10 @@ from datetime import date, datetime, timedelta
 import pytest
 from scenes import MEMORY, add, append, configure, honest, learn, lines, reasons
 
-from memctl.jobs.dream import dream
-from memctl.jobs.search import search
+from memctl.commands.search import search
+from memctl.dreaming import dream
 from memctl.records.facts import Fact, strength
-from memctl.services.store import Store
+from memctl.store import Store
 from memctl.workspace.layout import Workspace
 
 SHELVES = [f"Shelf {n} holds the spare parts for engine {n}" for n in range(10, 40)]

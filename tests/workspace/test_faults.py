@@ -29,8 +29,8 @@ from scenes import (
     write_chat,
 )
 
-from memctl.jobs.facts import remember, set_pinned
-from memctl.services.store import Store
+from memctl.commands.facts import remember, set_pinned
+from memctl.store import Store
 from memctl.workspace.layout import Workspace
 
 TEA = "Tea is in the cupboard"

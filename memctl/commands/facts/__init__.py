@@ -1,0 +1,233 @@
+"""What the user, or an agent, says about single facts: remember, pin, unpin and used."""
+
+import logging
+from collections.abc import Sequence
+from typing import TypedDict, cast
+
+from memctl.base.errors import MemctlError, UsageError
+from memctl.base.redaction import redact
+from memctl.base.text import clean, one_line, plural
+from memctl.language.rules import is_standing
+from memctl.language.words import content_words, is_content, words
+from memctl.records.events import Event, FactDetails
+from memctl.records.facts import DOCUMENTS, MEMORY, Fact
+from memctl.records.fold import State
+from memctl.records.ids import fact_id, short
+from memctl.records.lookup import one_fact, one_id
+from memctl.records.types import Actor
+from memctl.store import Store
+from memctl.workspace.change import Change
+from memctl.workspace.fact_views import FactView, view
+from memctl.workspace.memory_budget import bring_back
+from memctl.workspace.snapshot import Snapshot
+
+log = logging.getLogger(__name__)
+
+LONGEST_TEXT = 10_000
+_SHARE_OF_A_VERSION, _MOST_SIMILAR = 0.6, 3
+
+
+class Remembered(FactView):
+    """The result of `remember`. While a correction waits, the fact is the one that still holds."""
+
+    change: str | None
+    new: bool
+    replaced: FactView | None
+    similar: list[FactView]  # Live lines that look like older versions of it.
+    waiting: str | None  # The id of an agent's correction that only the user can let through.
+
+
+class Marked(TypedDict):
+    change: str | None
+    ids: list[str]
+
+
+def remember(
+    store: Store,
+    text: str,
+    *,
+    tags: Sequence[str] = (),
+    importance: int | None = None,
+    pin: bool = False,
+    project: str | None = None,
+    replaces: str | None = None,
+    by: Actor = "user",
+) -> Remembered:
+    """Add a fact or, with `replaces`, put it in the place of another, whose project, tags and pin it inherits."""
+    wording = _as_fact(text)
+    check_importance(importance)
+    project, labels = safe_line(project or "") or None, [safe for tag in tags if (safe := safe_line(tag))]
+    details = FactDetails(importance=importance, tags=labels, project=project, section=project)
+
+    def plan(snapshot: Snapshot, change: Change) -> tuple[str, str | None]:
+        change.by = by
+        old = _replaceable(change.state, replaces) if replaces is not None else None
+        id = _replace(change, old, wording, details) if old else _add(change, wording, details)
+        if pin:
+            change.set_pinned(id, True)
+        change.summary = short(id)
+        return id, old.id if old else None
+
+    change, (id, old) = store.write("remember", plan)
+    facts, waiting = change.state.facts, next((one["id"] for one in change.events if one["op"] == "hold"), None)
+    return {
+        **view(facts[id]),
+        "change": change.committed_id,
+        "new": bool(change.added()),
+        "replaced": view(facts[old]) if old and not waiting else None,
+        "similar": [] if old or not change.added() else list(map(view, _older_versions(facts[id], change.state))),
+        "waiting": waiting,
+    }
+
+
+def check_importance(importance: int | None) -> None:
+    """Raise unless an importance is in range."""
+    if importance is not None and not 1 <= importance <= 10:
+        raise UsageError(f"An importance of {importance} is out of range.", fix="Give 1 to 10.")
+
+
+def _add(change: Change, wording: str, details: FactDetails) -> str:
+    state = change.state
+    line = state.line_for_project(MEMORY, wording, details["project"])
+    id = fact_id(MEMORY, line)
+    if is_live := id in state.facts and state.facts[id].status == "live":
+        change.use(id, "said", project=details["project"])
+    elif change.by != "user":
+        _check_agents_word(line, state)
+    if change.by == "user" or not is_live:
+        change.add(id, MEMORY, line, **(details | FactDetails(again=id in state.erased)))
+    return id
+
+
+def _replaceable(state: State, wanted: str) -> Fact:
+    old = one_fact(state, wanted)
+    if old.is_skill or old.status not in ("live", "evicted"):
+        what = "a skill" if old.is_skill else old.status
+        raise MemctlError(f"{short(old.id)} is {what}, so it cannot be replaced.", fix="Name a fact that still holds.")
+    return old
+
+
+def _replace(change: Change, old: Fact, wording: str, given: FactDetails) -> str:
+    """Supersede a fact, or hold the correction for the user. Return the id of the fact that holds afterwards."""
+    state, project = change.state, given["project"] or old.project
+    # What the user has nested under the old line stays, under the new one.
+    line = state.line_for_project(old.file, wording + old.text.removeprefix(old.head), project)
+    id = fact_id(old.file, line)
+    if id == old.id:
+        raise UsageError("The new text is the same as the old.", fix="Give the corrected fact.")
+    details = FactDetails(
+        section=old.section if project == old.project else project,
+        project=project,
+        kind=old.kind,
+        importance=given["importance"] or old.importance,
+        tags=list(dict.fromkeys([*old.tags, *(given["tags"] or [])])),
+        again=id in state.erased,
+    )
+    if change.by != "user":
+        _check_agents_word(line, state)
+    if change.by != "user" and (old.pinned or _is_users_own(old)):
+        addition = {"op": "add", "target": id, "file": old.file, "text": line} | details
+        ending: Event = {"op": "supersede", "target": old.id, "successor": id}
+        reason = f"an agent wants to correct a line that {'is pinned' if old.pinned else 'is your own'}"
+        change.hold([cast(Event, {key: value for key, value in addition.items() if value}), ending], reason=reason)
+        return old.id
+    was_pinned = old.pinned
+    change.add(id, old.file, line, **(details | FactDetails(protected=old.protected)))
+    change.supersede(old.id, successor=id)
+    if was_pinned:
+        change.set_pinned(id, True)
+    return id
+
+
+def _is_users_own(fact: Fact) -> bool:
+    """Say whether the user wrote a line, or it is a rule or a detail that was taken from their words."""
+    is_quoted = bool(fact.evidence) and (fact.provisional or is_standing(fact.text))
+    return fact.by == "user" or fact.protected or fact.file != MEMORY or is_quoted
+
+
+def _older_versions(new: Fact, state: State) -> list[Fact]:
+    """Find the live lines that have most of a new one's words, numbers aside, the closest first."""
+
+    def subject(fact: Fact) -> set[str]:
+        return {word for word in content_words(fact.head) if not word.isdigit()}
+
+    def beginnings(fact: Fact) -> set[str]:
+        return {word[:3] for word in words(fact.head) if is_content(word)}
+
+    own, own_beginnings, shares = subject(new), beginnings(new), {}
+    for fact in state.lines("live"):
+        is_in_scope = fact.project == new.project or not fact.project or not new.project
+        # Stemming is slow, and a line in which no word begins alike is no version of this one.
+        if fact is not new and is_in_scope and (not own_beginnings or own_beginnings & beginnings(fact)):
+            other = subject(fact)
+            shares[fact.id] = len(own & other) / max(len(own), len(other), 1)
+    closest = sorted((id for id in shares if shares[id] >= _SHARE_OF_A_VERSION), key=lambda id: -shares[id])
+    return [state.facts[id] for id in closest[:_MOST_SIMILAR]]
+
+
+def set_pinned(store: Store, wanted: Sequence[str], *, pinned: bool) -> Marked:
+    """Pin or unpin facts, given by their ids or words. Pinning an evicted fact brings it back."""
+
+    def plan(snapshot: Snapshot, change: Change) -> list[str]:
+        facts = [_pinnable(one_fact(snapshot.state, one)) for one in wanted]
+        for fact in facts:
+            if pinned and fact.status == "evicted":
+                change.restore(fact.id)
+            if fact.pinned != pinned:
+                change.set_pinned(fact.id, pinned)
+        change.summary = plural(len(facts), "fact")
+        return [fact.id for fact in facts]
+
+    change, ids = store.write("pin" if pinned else "unpin", plan)
+    return {"change": change.committed_id, "ids": ids}
+
+
+def used(store: Store, wanted: Sequence[str], *, by: Actor = "user") -> Marked:
+    """Facts gain strength, and all the items become each other's companions."""
+
+    def plan(snapshot: Snapshot, change: Change) -> list[str]:
+        facts = snapshot.state.facts
+        ids = list(dict.fromkeys(one_id(one, [*store.index.resolve(one.lower()), *facts]) for one in wanted))
+        for id in ids:
+            change.use(id, "used", by)
+        bring_back(change)
+        change.summary = plural(len(ids), "item")
+        return ids
+
+    change, ids = store.write("used", plan)
+    return {"change": change.committed_id, "ids": ids}
+
+
+def _check_agents_word(line: str, state: State) -> None:
+    """An agent may be repeating an old pack."""
+    from memctl.evidence.restatement import is_restatement
+
+    ended = [fact for fact in state.lines("retracted", "superseded") if is_restatement(line, fact.text)]
+    if ended or any(fact_id(file, line) in state.erased for file in DOCUMENTS):
+        raise MemctlError("The user has deleted or corrected that fact.", fix="Only the user can bring it back.")
+
+
+def _pinnable(fact: Fact) -> Fact:
+    if fact.is_skill or fact.status not in ("live", "evicted"):
+        what = "a skill" if fact.is_skill else fact.status
+        raise MemctlError(f"{short(fact.id)} is {what}, so it is in no list.", fix="Use `memctl remember --pin TEXT`.")
+    return fact
+
+
+def safe_line(text: str) -> str:
+    """Make one line of a text, with no secret in it."""
+    return one_line(redact(clean(text)))
+
+
+def _as_fact(text: str) -> str:
+    if len(text) > LONGEST_TEXT:
+        raise UsageError(
+            f"A fact holds at most {LONGEST_TEXT:,} characters.", fix="Import longer notes with `memctl consolidate`."
+        )
+    line = safe_line(text)
+    if line != one_line(clean(text)):
+        log.warning("A secret or a private span was taken out of the text.")
+    line = line.removeprefix("- ")
+    if not line.strip("-.。'\"`‘’‚“”„«» "):
+        raise UsageError("There is nothing to remember.", fix='Give some text: memctl remember "Staging is on 6543"')
+    return line

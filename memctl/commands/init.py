@@ -1,0 +1,107 @@
+"""Create a workspace, or adopt the files of one that nanobot or a person began. Nothing is overwritten."""
+
+import logging
+from pathlib import Path
+from typing import TypedDict
+
+from memctl.base.errors import MemctlError
+from memctl.base.text import plural
+from memctl.ingest.work_log import listed
+from memctl.records import times
+from memctl.records.facts import DOCUMENTS
+from memctl.workspace import history
+from memctl.workspace.change import Change
+from memctl.workspace.git import Repository
+from memctl.workspace.layout import DREAM_CURSOR, INBOX, LEDGER, SETTINGS, Location, Workspace, locate
+from memctl.workspace.legacy import LEGACY
+from memctl.workspace.settings import Settings
+from memctl.workspace.snapshot import Snapshot, read_snapshot
+from memctl.workspace.templates import template
+from memctl.workspace.transaction import archive_foreign_rows, transaction
+
+log = logging.getLogger(__name__)
+
+
+class InitReport(TypedDict):
+    workspace: str
+    created: list[str]
+    facts: int  # Adopted from the files that were there.
+    entries: int
+    model: str | None  # If one was saved.
+
+
+def init(location: Location = None, *, dry_run: bool = False) -> InitReport:
+    """Create or adopt a workspace, and save the model if one is given."""
+    root = locate(location)
+    if root.exists() and not root.is_dir():
+        raise MemctlError(f"{root} is a file, not a folder.", fix="Name a folder with -w.")
+    workspace = workspace_at(root)
+    if (root / ".git").is_dir() and not (root / SETTINGS).exists():
+        _warn_if_in_use(root)
+    if not (root / SETTINGS).exists():
+        _name_other_files(workspace)
+    if dry_run:
+        return _report(workspace, _plan(workspace)[1])
+    with transaction(workspace) as writer:
+        workspace.path(INBOX).mkdir(exist_ok=True)
+        if workspace.path(SETTINGS).exists() and workspace.files(LEDGER):
+            writer.commit_external_changes(times.now())
+        snapshot, change = _plan(workspace)
+        change.adopted += [name for name in writer.edited_files(snapshot) if name not in change.rewrites]
+        writer.commit(snapshot, change)
+    return _report(workspace, change)
+
+
+def _warn_if_in_use(root: Path) -> None:
+    repository = Repository(root)
+    if repository.head() and not repository.tree("HEAD", *DOCUMENTS):
+        log.warning(
+            "%s is the repository of something else. Your chats will be committed to it, and go wherever it is pushed."
+            " For a workspace apart from it, name another folder with -w.",
+            root,
+        )
+
+
+def _name_other_files(workspace: Workspace) -> None:
+    """Say which of the Markdown files that are there already will be read in another way, or not at all."""
+    root, memory, notes = workspace.root, workspace.top_level_memory(), workspace.daily_notes()
+    if theirs := (["MEMORY.md"] if memory else []) + ([plural(len(notes), "daily note")] if notes else []):
+        log.warning(
+            "Reading %s as an agent's word, now and at each `memctl consolidate`. memctl never writes there.",
+            " and ".join(theirs),
+        )
+    read = {memory, *notes, *(root / name for name in (*DOCUMENTS, LEGACY))}
+    others = sorted(str(path.relative_to(root)) for path in {*root.glob("*.md"), *root.glob("memory/**/*.md")} - read)
+    if others:
+        log.warning("Not read: %s. To take one in: memctl remember --file PATH", listed(others, 10, ", "))
+
+
+def workspace_at(root: Path) -> Workspace:
+    """Open the workspace in a folder, with the default settings if it is not set up yet."""
+    return Workspace.open(root) if (root / SETTINGS).exists() else Workspace(root, Settings())
+
+
+def _plan(workspace: Workspace) -> tuple[Snapshot, Change]:
+    snapshot = read_snapshot(workspace, times.now(), adopting=True)
+    change = snapshot.hand_edits
+    change.job = "init"
+    for name in (*DOCUMENTS, SETTINGS):
+        has_facts = any(fact.file == name for fact in snapshot.state.lines("live"))
+        if not workspace.path(name).exists() and not has_facts:
+            change.rewrite(name, template(Path(name).name).encode(), before=b"")
+    cursor, new = history.read_cursor(workspace, DREAM_CURSOR), {entry["id"] for entry in snapshot.foreign}
+    if dreamed := [id for row in snapshot.rows if row["cursor"] <= cursor and (id := history.entry_id(row)) in new]:
+        change.mark_entries("dreamed", dreamed, "foreign")
+    archive_foreign_rows(workspace, snapshot, change)
+    change.summary = f"adopted {plural(len(change.added()), 'fact')} and {plural(len(change.entries), 'entry')}"
+    return snapshot, change
+
+
+def _report(workspace: Workspace, change: Change) -> InitReport:
+    return {
+        "workspace": str(workspace.root),
+        "created": list(change.rewrites),
+        "facts": len(change.added()),
+        "entries": len(change.entries),
+        "model": None,
+    }

@@ -1,0 +1,134 @@
+"""The workspace at a glance: what it holds, how full it is, what waits, and what that will cost."""
+
+from collections import Counter
+from collections.abc import Iterator
+from datetime import date
+from math import ceil
+from typing import TypedDict
+
+from memctl.base.text import plural
+from memctl.base.tokens import count_tokens
+from memctl.dreaming import dream_queue, memory_budget
+from memctl.index import EntryHead
+from memctl.llm import Model, Spent, spent_today
+from memctl.projects import Projects
+from memctl.records.facts import SOUL, USER, is_working, tiers
+from memctl.store import Store
+from memctl.workspace import markdown
+from memctl.workspace.runs import nightly_problem
+from memctl.workspace.skills import skill_paths
+from memctl.workspace.snapshot import Snapshot
+
+_WARN_AT = 0.8
+_WEEKS = 12
+# Rough sizes, in tokens, for the estimate: each phase's prompt beside its sources, and its reply.
+_EXTRACTION, _RECONCILING = (700, 300), (6000, 1000)
+
+
+class Backlog(TypedDict):
+    calls: int
+    tokens: int
+    cost: float | None
+
+
+class ProjectStatus(TypedDict):
+    """What is stored of one project, or of none."""
+
+    project: str | None
+    chats: int
+    facts: int
+    last_stored: str | None  # The time of its latest message.
+    weeks: list[int]  # Its messages in each of the last twelve weeks, oldest first.
+
+
+class Status(TypedDict):
+    projects: list[ProjectStatus]  # The most recent first.
+    workspace: str
+    model: str | None
+    messages: int
+    conversations: int
+    entries: int
+    skills: int
+    tiers: dict[str, int]
+    pressure: float  # The share of `memory_budget` that evictable lines take.
+    working_tokens: int
+    pending: int
+    set_aside: list[str]
+    holds: list[str]
+    backlog: Backlog  # An estimate.
+    spent_today: Spent
+    warnings: list[str]
+
+
+def status(store: Store, model: Model | None) -> Status:
+    """Count what the workspace holds, and what is pending."""
+    workspace, snapshot, today = store.workspace, store.snapshot(), store.now().date()
+    state, heads = snapshot.state, dream_queue.heads_of(store, snapshot.foreign)
+    waiting = dream_queue.pending(heads, state)
+    labels = Counter(tiers(state.lines("live", "evicted"), today).values())
+    report: Status = {
+        "projects": _projects(store, snapshot),
+        "workspace": str(workspace.root),
+        "model": model.name if model else None,
+        **store.index.counts(),
+        "skills": len(skill_paths(workspace)),
+        "tiers": {tier: labels[tier] for tier in ("working", "hot", "warm", "cold")},
+        "pressure": round(memory_budget.load(state, workspace.settings) / workspace.settings.memory_budget, 3),
+        "working_tokens": _working_tokens(store, snapshot),
+        "pending": len(waiting),
+        "set_aside": [head.id for head in dream_queue.set_aside(heads, state)],
+        "holds": state.open_holds(),
+        "backlog": _backlog(store, waiting, model),
+        "spent_today": spent_today(workspace, today),
+        "warnings": [],
+    }
+    report["warnings"] += _warnings(store, snapshot, report)
+    return report
+
+
+def _projects(store: Store, snapshot: Snapshot) -> list[ProjectStatus]:
+    today, aliased = store.now().date(), Projects(store).aliased
+    facts = Counter(fact.project and aliased(fact.project) for fact in snapshot.state.lines("live"))
+    rows = []
+    for one in store.index.projects():
+        ago = Counter[int]()
+        for day, messages in one.days.items():
+            ago[max(0, (today - date.fromisoformat(day)).days) // 7] += messages
+        weeks, count = [ago[week] for week in reversed(range(_WEEKS))], facts.pop(one.project, 0)
+        rows.append(ProjectStatus(project=one.project, chats=one.chats, facts=count, last_stored=one.last, weeks=weeks))
+    for name, count in facts.items():
+        rows.append(ProjectStatus(project=name, chats=0, facts=count, last_stored=None, weeks=[0] * _WEEKS))
+    return rows
+
+
+def _working_tokens(store: Store, snapshot: Snapshot) -> int:
+    """Count the working set's tokens in the project that has the most."""
+    lines = [(fact.project, fact.text) for fact in snapshot.state.lines("live") if is_working(fact)]
+    lines += [(None, block.text) for name in (USER, SOUL) for block in markdown.parse(snapshot.documents[name]).prose]
+    tokens: Counter[str | None] = Counter()
+    for project, line in lines:
+        tokens[project] += count_tokens(f"- {line}\n", store.workspace.settings.encoding)
+    return tokens.pop(None, 0) + max(tokens.values(), default=0)
+
+
+def _backlog(store: Store, waiting: list[EntryHead], model: Model | None) -> Backlog:
+    unread = [head for head in waiting if not head.has_facts]
+    chunks = len(unread) + len(store.index.uncovered())
+    batches = ceil((len(waiting) - len(unread) + chunks) / store.workspace.settings.dream_batch)
+    sent, written = (chunks * first + batches * second for first, second in zip(_EXTRACTION, _RECONCILING, strict=True))
+    sent += sum(head.source_tokens for head in unread) + store.index.uncovered_tokens()
+    return {"calls": chunks + batches, "tokens": sent + written, "cost": model.price(sent, written) if model else None}
+
+
+def _warnings(store: Store, snapshot: Snapshot, report: Status) -> Iterator[str]:
+    if report["pressure"] >= _WARN_AT:
+        yield f"MEMORY.md is at {report['pressure']:.0%} of its budget. `memctl dream` will bring it down."
+    if report["working_tokens"] > (budget := store.workspace.settings.pack_budget):
+        yield f"The working set has outgrown a pack of {budget:,} tokens. Shorten USER.md and SOUL.md, or unpin."
+    if waiting := snapshot.state.waiting():
+        yield f"Waiting for your decision: {plural(len(waiting), 'change')}. See: memctl dream --review"
+    if report["set_aside"]:
+        yield f"Dream has set aside {plural(len(report['set_aside']), 'entry')}. Try again: memctl dream --retry"
+    for damage in [*snapshot.damage, *store.index.damage()]:
+        yield f"{damage}. The next change, or `memctl doctor --fix`, sets it aside."
+    yield from filter(None, [nightly_problem(store.workspace, store.now())])

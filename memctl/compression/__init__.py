@@ -1,0 +1,41 @@
+"""Shrinking a live conversation without breaking it or losing it."""
+
+import logging
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from memctl.compression.options import Options
+from memctl.compression.run import CompressReport, Run
+from memctl.llm import open_model
+from memctl.workspace.layout import SETTINGS, Location, Workspace, locate
+from memctl.workspace.settings import Settings
+
+__all__ = ["CompressReport", "compress"]
+
+log = logging.getLogger(__name__)
+
+
+def compress(
+    messages: Sequence[Mapping[str, Any]] | Mapping[str, Any],
+    options: Options,
+    *,
+    save: bool,
+    model: str | None,
+    no_llm: bool,
+    dry_run: bool,
+    workspace: Location,
+) -> CompressReport:
+    """Bring messages within a budget. The workspace is optional: without one, what is cut is not saved."""
+    root = locate(workspace)
+    found = Workspace.open(root) if (root / SETTINGS).is_file() else None
+    chosen = open_model(found, model, no_llm)
+    run = Run(messages, options, chosen, (found.settings if found else Settings()).encoding)
+    if run.report["fits"]:
+        return run.report
+    if save and not found and (workspace or os.environ.get("MEMCTL_WORKSPACE")):
+        log.warning("%s is not a memctl workspace, so what is cut is not saved. Create one with `init`.", root)
+    if options.summarizer in ("smart", "hybrid") and not chosen and not no_llm:
+        log.warning("No model is set, so the summary is extractive. To set one: memctl init --model NAME")
+    run.compress(found if save else None, dry_run)
+    return run.report

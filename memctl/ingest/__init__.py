@@ -1,0 +1,1 @@
+"""From files to stored messages and history entries: what `consolidate` does."""

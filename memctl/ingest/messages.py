@@ -1,0 +1,73 @@
+"""Making the records to store from a chat that has been tidied and identified."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from functools import lru_cache
+
+from memctl.formats.chat import Chat, RawMessage
+from memctl.ingest.clean import label, tidy_work
+from memctl.ingest.places import relative_path
+from memctl.projects import Place
+from memctl.records.times import stamp
+from memctl.records.types import Message
+
+_label = lru_cache(maxsize=16)(label)  # Every message of a chat has the same few.
+
+
+def as_messages(
+    chat: Chat,
+    conversation: str,
+    ids: list[str],
+    source: str,
+    otherwise: datetime,
+    places: Mapping[str, Place] | None = None,
+) -> list[Message]:
+    """Make a record of each message. `places` has the chat's folders, the first first.
+
+    One with no time takes that of the one before it. `otherwise` serves a chat with none, and undated notes.
+    """
+    time = chat.started or next((raw.time for raw in chat.messages if raw.time), None)
+    at, places = stamp(time or otherwise), places or {}
+    folder, place = next(iter(places.items()), ("", Place("", "")))
+    messages = []
+    for raw, id in zip(chat.messages, ids, strict=True):
+        if (raw.time or chat.is_notes) and raw.time is not time:
+            time, at = raw.time, stamp(raw.time or otherwise)
+        if raw.folder in places:
+            folder, place = raw.folder, places[raw.folder]
+        text = raw.stored_text or raw.text
+        message = Message(id=id, conversation=conversation, at=at, role=raw.role, text=text, source=source)
+        _add_labels(message, raw, chat, place)
+        if raw.work:
+            _add_work(message, raw, folder, place)
+        if not time:
+            message["undated"] = True
+        messages.append(message)
+    return messages
+
+
+def _add_labels(message: Message, raw: RawMessage, chat: Chat, place: Place) -> None:
+    if raw.name:
+        message["name"] = raw.name
+    if raw.media:
+        message["media"] = raw.media
+    if project := _label(chat.project or place.project):
+        message["project"] = project
+    if raw.role == "user" and place.repository and not chat.project:
+        message["repository"] = _label(place.repository)
+    if raw.branch:
+        message["branch"] = _label(raw.branch)
+    if chat.agent:
+        message["agent"] = _label(chat.agent)
+    if chat.is_notes and chat.title:
+        message["title"] = _label(chat.title)
+
+
+def _add_work(message: Message, raw: RawMessage, folder: str, place: Place) -> None:
+    work = raw.work.copy()
+    if "paths" in work:
+        work["paths"] = list(dict.fromkeys(relative_path(path, folder, place) for path in work["paths"]))
+    # mypy wants the keys that only Message has.
+    message.update(tidy_work(work, message["text"]))  # type: ignore[typeddict-item]
+    if "paths" in work:
+        message["text"] = "\n".join(message["paths"])

@@ -1,0 +1,87 @@
+"""The project of each message of a chat, and its files' paths within that project."""
+
+import posixpath
+import re
+from contextlib import suppress
+
+from memctl.formats.chat import Chat
+from memctl.ingest.exclusions import folder_hash
+from memctl.projects import Place, Projects
+
+_DRIVE = re.compile(r"[A-Za-z]:[/\\]")
+
+
+class Places:
+    """Looks up the folders of the chats in one import, each once."""
+
+    def __init__(self, projects: Projects) -> None:
+        self._projects = projects
+        self._found: dict[tuple[str, str], Place] = {}
+
+    def visited(self, chat: Chat) -> dict[str, Place]:
+        """Find what each folder of a chat is, the first first."""
+        folders = list(dict.fromkeys(filter(None, [*chat.folders, *(message.folder for message in chat.messages)])))
+        if not folders and chat.folder_hash:
+            tops = (place.top for place in self._projects.remembered())
+            folders = [top for top in tops if folder_hash(top) == chat.folder_hash]
+        # A log's remote is that of the folder in which it began.
+        return {folder: self._place(folder, "" if number else chat.remote) for number, folder in enumerate(folders)}
+
+    def _place(self, folder: str, url: str) -> Place:
+        if (folder, url) not in self._found:
+            place = self._projects.place(folder, url, thorough=True)
+            if url:  # It may have told us what this folder was, which earlier answers did not know.
+                self._found = {key: other for key, other in self._found.items() if other.is_repository}
+            self._found[folder, url] = place
+        return self._found[folder, url]
+
+
+def without_detours(visited: dict[str, Place]) -> dict[str, Place]:
+    """Decide where a chat really moved. A step into a subfolder, or out to a scratch folder, is not a move."""
+    settled: dict[str, Place] = {}
+    for folder, place in visited.items():
+        earlier = [other for other in settled.values() if other.project]
+        if earlier and not place.is_repository:
+            around = (other for other in earlier if _is_within(folder, other.top) or _is_within(other.top, folder))
+            stays = earlier[-1].is_repository or not place.project or _is_scratch(folder, earlier[-1])
+            place = next(around, earlier[-1] if stays else place)
+        settled[folder] = place
+    return settled
+
+
+def certain_projects(places: dict[str, Place]) -> set[str]:
+    """Pick out a chat's projects that are more than a guess from the name of the folder in which it began."""
+    found = enumerate(dict.fromkeys(places.values()))
+    return {place.project for number, place in found if number or place.is_repository or not place.project}
+
+
+def relative_path(path: str, folder: str, place: Place) -> str:
+    """Write a path that a tool was given in `folder` as it is within the repository. One outside stays as it is."""
+    whole = _forward(path, folder)
+    if not whole.startswith(("/", "~")) and not _DRIVE.match(whole):
+        whole = posixpath.join(_forward(folder), whole)
+    whole = posixpath.normpath(whole)
+    if not place.project:
+        return path
+    spellings = [whole]
+    with suppress(OSError, ValueError):  # On macOS, /tmp and /var are links.
+        spellings += [posixpath.realpath(whole)] if whole.startswith("/") else []
+    for top in filter(None, (place.top, place.main)):
+        if inside := next((spelling for spelling in spellings if _is_within(spelling, top)), None):
+            return inside[len(_forward(top).rstrip("/")) + 1 :] or "."
+    return whole
+
+
+def _is_scratch(folder: str, before: Place) -> bool:
+    temporary = ("/tmp", "/private/tmp", "/var/tmp", "/var/folders", "/private/var/folders")
+    return any(_is_within(folder, root) and not _is_within(before.top, root) for root in temporary)
+
+
+def _is_within(path: str, folder: str) -> bool:
+    path, folder = _forward(path) + "/", _forward(folder).rstrip("/") + "/"
+    return path.casefold().startswith(folder.casefold()) if _DRIVE.match(folder) else path.startswith(folder)
+
+
+def _forward(path: str, folder: str = "") -> str:
+    """Write a Windows path with forward slashes."""
+    return path.replace("\\", "/") if _DRIVE.match(path) or _DRIVE.match(folder) else path

@@ -1,0 +1,167 @@
+"""What reading a chat again adds to the workspace. A stored message is never rewritten, and keeps its id.
+
+Other words or new keys are a later version, with `whole_of`. Another role, project or status is an `amend` event.
+"""
+
+import json
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any, cast
+
+from memctl.base.text import normalise
+from memctl.formats.chat import Chat
+from memctl.index import Index
+from memctl.ingest.clean import label
+from memctl.ingest.lines import end_unfounded_lines, restate
+from memctl.records.facts import Fact
+from memctl.records.ids import MESSAGE, make_id
+from memctl.records.types import Amendment, Message
+from memctl.store import Store
+from memctl.workspace.change import Change
+
+LIVE_SOURCE = "compress"  # It stores tool results whole, which no reading of a log improves on.
+# Paths are not compared, since they are written otherwise on a machine that lacks the repository.
+_CONTENT = ("action", "command", "todos", "failed", "errors", "commits")
+_IDS_PER_EVENT = 5000
+
+
+@dataclass
+class Update:
+    """What is to be stored."""
+
+    messages: list[Message] = field(default_factory=list)  # New ones, and later versions of old ones.
+    amendments: dict[str, Amendment] = field(default_factory=dict)
+    # The user's words in the files that were read, which a line may go on resting on when its message is replaced.
+    still_said: list[str] = field(default_factory=list)
+
+
+def compare(index: Index, chat: Chat, messages: list[Message], known: set[str], certain: set[str]) -> Update:
+    """Compare a chat's messages with what is stored. `certain` has the projects to which old ones may move."""
+    kept = {message["id"]: message for message, raw in zip(messages, chat.messages, strict=True) if not raw.dropped}
+    versions = _stored_versions(index, chat, messages, known)
+    amended, erased = (index.amendments(versions), index.erased(known)) if known else ({}, set())
+    update = Update(_new(chat, messages, known, erased, versions))
+    for id, stored in versions.items():
+        was = amended.get(id, {})
+        if amendment := _amendment(kept.get(id), stored[0], was, certain, bool(chat.project)):
+            update.amendments[id] = amendment
+        if id in kept and _is_outgrown(kept[id], stored):
+            update.messages.append(_version(kept[id], stored))
+    if not chat.is_notes:
+        _label_chat(chat, kept, versions, update)
+    return update
+
+
+def retire(index: Index, ids: set[str], amendment: Amendment) -> dict[str, Amendment]:
+    """Give stored messages the status "outdated" or "replaced", unless they are out of use already."""
+    amended = index.amendments(ids) if ids else {}
+    return {id: amendment for id in sorted(ids) if amended.get(id, {}).get("status", "current") == "current"}
+
+
+def apply(store: Store, update: Update) -> list[Message]:
+    """Store an update, and return the records that were new."""
+
+    def plan(_: object, change: Change) -> list[Fact]:
+        change.messages += update.messages
+        alike: defaultdict[str, list[str]] = defaultdict(list)
+        for id, amendment in update.amendments.items():
+            alike[json.dumps(amendment, sort_keys=True)].append(id)
+        for ids in alike.values():
+            for start in range(0, len(ids), _IDS_PER_EVENT):
+                change.amend(ids[start : start + _IDS_PER_EVENT], **update.amendments[ids[0]])
+        return end_unfounded_lines(change, update.amendments, normalise("\n".join(update.still_said)))
+
+    change, moved = store.write("consolidate", plan)
+    if moved:  # A line leaves its heading in one change, and comes in under another in the next.
+        store.write("consolidate", lambda _, change: restate(change, moved))
+    return change.messages
+
+
+def _stored_versions(index: Index, chat: Chat, messages: list[Message], known: set[str]) -> dict[str, list[Message]]:
+    """Read every version of those of the messages that are stored, the first first."""
+    if not known:
+        return {}
+    # A copy of another session's message is that session's to correct. A note's paragraphs have no one conversation.
+    conversation = messages[0]["conversation"]
+    stored = [one for one in index.stored_versions(known) if chat.is_notes or one["conversation"] == conversation]
+    versions = {message["id"]: [message] for message in stored if message["id"] in known}
+    for message in stored:
+        if message.get("whole_of") in versions:
+            versions[message["whole_of"]].append(message)
+    return versions
+
+
+def _new(
+    chat: Chat, messages: list[Message], known: set[str], erased: set[str], stored: dict[str, list[Message]]
+) -> list[Message]:
+    """Choose the messages that are not stored yet, and give those from the middle of the chat their place.
+
+    An older release passed these over, so they have no tombstone if what is around them was forgotten since.
+    """
+    pairs = [pair for pair in zip(messages, chat.messages, strict=True) if not pair[1].dropped]
+    forgotten = {raw.id for message, raw in pairs if raw.id and message["id"] in erased}
+    is_all_forgotten = bool(erased) and erased == known
+    new: dict[str, Message] = {}
+    waiting: list[Message] = []
+    follows_forgotten = is_all_forgotten
+    for message, raw in pairs:
+        if (id := message["id"]) not in known:
+            waiting += [] if raw.id in forgotten else [message]
+            continue
+        for one in [] if id in erased and follows_forgotten and not chat.is_notes else waiting:
+            new.setdefault(one["id"], one | {"precedes": id} if id in stored and not chat.is_notes else one)
+        waiting, follows_forgotten = [], id in erased
+    for one in waiting:
+        new.setdefault(one["id"], one)
+    return list(new.values())
+
+
+def _amendment(message: Message | None, first: Message, was: Amendment, certain: set[str], is_given: bool) -> Amendment:
+    status = was.get("status", "current")
+    if not message:
+        return {} if status == "replaced" else {"status": "replaced"}
+    amendment = Amendment() if status == "current" else Amendment(status="current")
+    if message["role"] != was.get("role", first["role"]):
+        amendment["role"] = message["role"]
+    # Release 0.1.0, which stored no agent, named a whole chat after its first folder. Later choices stand.
+    may_move = is_given or (message.get("project", "") in certain and "agent" not in first and "project" not in was)
+    if may_move and message.get("project", "") != was.get("project", first.get("project", "")):
+        amendment["project"] = message.get("project", "")
+    return amendment
+
+
+def _is_outgrown(message: Message, stored: list[Message]) -> bool:
+    if message["role"] == "tool" and any(version.get("source") == LIVE_SOURCE for version in stored):
+        return False
+    keys = (*_CONTENT, *(() if "paths" in message else ("text",)), *(("title",) if "title" in message else ()))
+    return all(any(version.get(key) != message.get(key) for key in keys) for version in stored)
+
+
+def _version(message: Message, stored: list[Message]) -> Message:
+    """Make a later version. What an event would correct stays as it was, so that undoing the event is enough."""
+    first = cast(dict[str, Any], stored[0])
+    fixed = ("conversation", "at", "role", "source", "project", "undated", "precedes")
+    version = {key: value for key, value in message.items() if key not in fixed}
+    version |= {key: first[key] for key in fixed if key in first}
+    if "title" in stored[-1]:
+        version.setdefault("title", stored[-1]["title"])
+    content = json.dumps([version.get(key) for key in ("text", "title", "agent", *_CONTENT)], sort_keys=True)
+    return cast(Message, version | {"id": make_id(MESSAGE, first["id"], content), "whole_of": first["id"]})
+
+
+def _label_chat(chat: Chat, kept: dict[str, Message], stored: dict[str, list[Message]], update: Update) -> None:
+    """Record the chat's title, agent and branch where they are missing or old, on as few messages as will do."""
+    written = {message.get("whole_of", message["id"]): message for message in update.messages}
+    shown = {id: written.get(id) or stored[id][-1] for id in kept if id in written or id in stored}
+    if not shown:
+        return
+    titled, last = [id for id, message in shown.items() if "title" in message], next(reversed(shown))
+    wanted = {last: kept[last]} if chat.agent and "agent" not in shown[last] else {}
+    title = label(chat.title)
+    if title and (not titled or shown[titled[-1]]["title"] != title):
+        later = list(shown)[list(shown).index(titled[-1]) if titled else 0 :]
+        bearer = next((id for id in later if id not in stored), later[0])
+        wanted[bearer] = kept[bearer] | {"title": title}
+    for id, message in wanted.items():
+        written[id] = _version(message, stored[id]) if id in stored else written[id] | message
+    update.messages = list(written.values())

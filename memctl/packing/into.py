@@ -1,0 +1,182 @@
+"""Keeping a project's facts in one marked block of a file that others read, such as AGENTS.md."""
+
+import logging
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+from typing import TypedDict
+
+from memctl.base.errors import MemctlError, UsageError
+from memctl.base.paths import expanded, readable
+from memctl.base.text import normalise, plural, shorten
+from memctl.base.tokens import count_tokens
+from memctl.evidence.restatement import restatement_key
+from memctl.formats import shared_block
+from memctl.formats.memory_files import markdown_items
+from memctl.language.boilerplate import is_unfilled, without_comments
+from memctl.language.words import sentences
+from memctl.packing.shared_files import note_written, written_files
+from memctl.projects import Projects
+from memctl.records.facts import DOCUMENTS, MEMORY, Fact, has_expired, is_personal, is_working
+from memctl.records.fold import State
+from memctl.records.ids import fact_id
+from memctl.store import Store
+from memctl.workspace import files, markdown
+from memctl.workspace.layout import SETTINGS
+from memctl.workspace.markdown import Block
+from memctl.workspace.reconcile import lines_of
+from memctl.workspace.snapshot import Snapshot
+
+log = logging.getLogger(__name__)
+
+_TITLE = "## Project memory\n"
+# Claude Code and Gemini CLI read the file that a bare @path names. In backticks it is only text.
+_CODE_OR_MENTION = re.compile(r"```.*?```|`[^`\n]*`|(?<!\S)(@[\w~./-]*[\w/])", re.S)
+
+
+class SharedReport(TypedDict):
+    """The result of `pack --into`."""
+
+    file: str
+    project: str
+    facts: int
+    left_out: int  # For lack of room.
+    changed: bool
+    text: str  # The block.
+
+
+def pack_into(store: Store, file: str | os.PathLike[str], project: str | None, budget: int | None) -> SharedReport:
+    """Write or refresh a file's block. With no project, it is the one that the file had, or its repository's."""
+    path = expanded(file).resolve()
+    project = project or written_files(store.workspace).get(str(path)) or Projects(store).of_repository(path.parent)
+    if not project:
+        raise UsageError(f"{readable(path)} is in no repository.", fix="Say whose facts it gets: --project NAME")
+    text, snapshot = _read(store, path), store.snapshot()
+    old = shared_block.find(text, readable(path))
+    if old:
+        _check_is_ours(old, snapshot.state, project, path)
+    rest = old.before + old.after if old else text
+    groups = list(_groups(store, snapshot, project, rest))
+    kept = _within_budget(store, groups, store.workspace.settings.pack_budget if budget is None else budget)
+    block = shared_block.render(_body(kept)) if kept or old else ""
+    is_same = not block or bool(old and shared_block.checksum(old.body) == shared_block.checksum(_body(kept)))
+    if block and not store.dry_run:
+        if not is_same:
+            files.replace(path, _with_block(text, old, block).encode(errors="surrogateescape"), _stage(path))
+        note_written(store.workspace, path, project)
+    left_out = sum(len(items) for _, items in groups) - len(kept)
+    if left_out:
+        log.warning("The budget left out %s. Raise it with --budget.", plural(left_out, "fact"))
+    return SharedReport(
+        file=str(path), project=project, facts=len(kept), left_out=left_out, changed=not is_same, text=block
+    )
+
+
+def _read(store: Store, path: Path) -> str:
+    if any(path == (store.workspace.root / name).resolve() for name in (*DOCUMENTS, SETTINGS)):
+        raise UsageError(f"{readable(path)} is the workspace's own file.", fix="Name one in your project.")
+    if not path.parent.is_dir():
+        raise MemctlError(f"The folder {readable(path.parent)} does not exist.", fix="Create it, or correct the path.")
+    content = path.read_bytes() if path.exists() else b""
+    if b"\0" in content:
+        raise MemctlError(f"{readable(path)} holds NUL bytes, as UTF-16 does.", fix="Save it as UTF-8.")
+    return content.decode(errors="surrogateescape")
+
+
+def _stage(path: Path) -> Path:
+    return path.with_name(f".{path.name}.memctl-{os.getpid()}")
+
+
+def _check_is_ours(block: shared_block.SharedBlock, state: State, project: str, path: Path) -> None:
+    """Raise if a block was edited, or was written from a teammate's memory and holds what this one does not."""
+    known = {normalise(_shareable(fact.text, project)) for fact in state.facts.values()}
+    texts = (item.text for item in markdown.parse(block.body).items)
+    others = [text for text in texts if normalise(text) not in known and not _was_forgotten(text, project, state)]
+    if others or not block.is_intact:
+        example = f" It says: {shorten(others[0], 80)}" if others else ""
+        raise MemctlError(
+            f"Someone else has changed memctl's block in {readable(path)}, so it was left alone.{example}",
+            fix="Move the lines that should stay out of the block, delete it with its markers, and run this again.",
+        )
+
+
+def _was_forgotten(text: str, project: str, state: State) -> bool:
+    return any(fact_id(MEMORY, wording) in state.erased for wording in (text, f"{text} ({project})"))
+
+
+def _groups(store: Store, snapshot: Snapshot, project: str, rest: str) -> Iterator[tuple[Fact, list[Block]]]:
+    """Yield each fact or procedure that may be shared and that the rest of the file does not say."""
+    state, today, projects = snapshot.state, store.now().date(), Projects(store)
+    lines = [line for line in lines_of(MEMORY, snapshot.documents[MEMORY], state) if line.id in state.facts]
+    said, disputed = _said_in(rest), state.disputed()
+    facts: dict[int, Fact] = {}
+    items: list[Block] = []
+    for line in lines:
+        fact = state.facts[line.id]
+        top, _, below = line.item.section.partition(markdown.UNDER)
+        if projects.aliased(fact.project or top).casefold() != project.casefold():
+            continue
+        text = _shareable(line.text, project)
+        if not (is_personal(fact) or has_expired(fact, today) or fact.id in disputed or is_unfilled(text) or not text):
+            is_named = projects.aliased(top).casefold() == project.casefold()
+            facts[line.item.start] = fact
+            items.append(replace(line.item, text=text, section=below if is_named else line.item.section))
+    procedures = markdown.procedures(items)
+    in_procedures = {step.start for steps in procedures for step in steps}
+    singles = {normalise(item.text): [item] for item in reversed(items) if item.start not in in_procedures}
+    for group in [*procedures, *singles.values()]:
+        fact = facts[group[0].start]
+        if not all(_is_said(item.text, said) for item in group):
+            yield fact, group
+
+
+def _shareable(text: str, project: str) -> str:
+    """Reword a fact so that it cannot pass for a marker, or make an agent read another file."""
+    text = without_comments(text.removesuffix(f" ({project})")).replace("<!--", "&lt;!--")
+    return _CODE_OR_MENTION.sub(lambda found: f"`{found[1]}`" if found[1] else found[0], text)
+
+
+def _said_in(text: str) -> set[tuple[str, ...]]:
+    """List the statements of a file: its items as `remember --file` would take them, and each sentence."""
+    texts = [item.text for item in markdown_items(text)]
+    parts = (part for whole in texts for part in (whole, *sentences(whole), *whole.split("\n")))
+    return {restatement_key(re.sub(r"^\s*(?:[-*+]|\d+[.)]) ", "", part)) for part in parts}
+
+
+def _is_said(text: str, said: set[tuple[str, ...]]) -> bool:
+    return restatement_key(text) in said
+
+
+def _within_budget(store: Store, groups: list[tuple[Fact, list[Block]]], budget: int) -> list[Block]:
+    """Keep the most important groups that fit, in the file's order. Usage does not count, or the block would churn."""
+    encoding = store.workspace.settings.encoding
+    room, kept, sections = budget - count_tokens(shared_block.render(_TITLE), encoding), [], {""}
+    for _, items in sorted(groups, key=lambda one: (not is_working(one[0]), -one[0].importance, one[1][0].start)):
+        heading = "" if items[0].section in sections else _heading(items[0].section)
+        if (cost := count_tokens(heading + markdown.as_list(items), encoding) + 1) <= room:
+            room -= cost
+            kept += items
+            sections.add(items[0].section)
+    return sorted(kept, key=lambda item: item.start)
+
+
+def _heading(section: str) -> str:
+    return f"\n### {_shareable(section, '')}\n\n" if section else "\n"
+
+
+def _body(items: list[Block]) -> str:
+    order = list(dict.fromkeys(["", *(item.section for item in items)]))
+    sections = groupby(sorted(items, key=lambda item: order.index(item.section)), key=lambda item: item.section)
+    return (_TITLE if items else "") + "".join(_heading(name) + markdown.as_list(group) for name, group in sections)
+
+
+def _with_block(text: str, old: shared_block.SharedBlock | None, block: str) -> str:
+    newline = "\r\n" if "\r\n" in text else "\n"
+    block = block.replace("\n", newline)
+    if old:
+        return old.before + block + old.after
+    gap = "" if not text.removeprefix(markdown.BOM) else newline if text.endswith("\n") else 2 * newline
+    return text + gap + block + newline

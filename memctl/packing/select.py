@@ -1,0 +1,249 @@
+"""Choosing what goes into a pack, in order of priority."""
+
+from collections.abc import Iterable, Iterator
+from datetime import date, datetime
+from itertools import islice
+from typing import NamedTuple
+
+from memctl.index.passages import MEDIA, SECTION, DocumentRow, Passage
+from memctl.index.reading import IndexReader
+from memctl.index.schema import CHAT, DIGEST, ENTRY, EXTRACT, FACT, PROSE, RECAP, SKILL
+from memctl.index.scope import Scope
+from memctl.packing.budget import SMALLEST_CUT, PackBudget, Size
+from memctl.packing.costs import shortened
+from memctl.packing.options import PackOptions, Priority
+from memctl.packing.render import PackItem
+from memctl.ranking.match import Match
+from memctl.records.facts import HOT_FACTS, has_expired, is_personal, strongest_first
+
+_COMPANIONS, _SKILLS_SHARE, _RECENT_SHARE = 5, 0.1, 0.4
+_SMALLEST_ITEM = 8  # With fewer tokens left than this, the pack is full.
+_BATCH, _MOST_RECENT = 64, 20_000
+_NOTHING = Size()
+
+
+class Candidate(NamedTuple):
+    """Passages of one record that would like a place."""
+
+    item: PackItem
+    passages: list[Passage]
+    score: float | None = None
+
+
+class Selector:
+    """Offers records to a pack's budget, and remembers those that did not fit."""
+
+    def __init__(
+        self, reader: IndexReader, budget: PackBudget, scope: Scope, options: PackOptions, today: date
+    ) -> None:
+        self._reader, self.budget, self._scope, self._options, self._today = reader, budget, scope, options, today
+        self._excluded = frozenset(options.exclude)
+        self.missed: dict[str, tuple[Priority, Candidate]] = {}
+
+    def add_working_set(self, included: list[str], matches: list[Match], share: float) -> None:
+        """Add the pinned and included items, and then the working set, until they take a share of the pack."""
+        working = {} if self._options.only_relevant else self._reader.working_set()
+        rows = {key: row for key, row in working.items() if self._holds(row)}
+        pinned = [key for key, row in rows.items() if row.fact and row.fact.pinned]
+        self._take([*self._records(pinned, looser=True), *self._records(included, checked=False)], "pinned", cut=True)
+        relevance = {match.passage.id: match.score for match in reversed(matches)}
+        facts = strongest_first((row.fact for row in rows.values() if row.fact), self._today)
+        ids = [key for key, row in rows.items() if not row.fact] + [fact.id for fact in facts]
+        ids.sort(key=lambda key: -relevance.get(key, 0))
+        spare = self.budget.room.minus(self.share(share))
+        self._take(self._records(ids, looser=True), "working", Size(*(max(0, part) for part in spare)))
+
+    def add_matches(self, matches: list[Match], spare: Size = _NOTHING) -> None:
+        """Add what matches the query, leaving `spare` free."""
+        self._take(self._matching(matches), "query", spare, cut=True)
+
+    def add_companions(self) -> None:
+        """Add what has often been used together with what is packed."""
+        wanted = [key for key, placed in self.budget.placed.items() if placed.claim in ("pinned", "query")]
+        self._take(self._records(self._reader.companions(wanted, _COMPANIONS)), "companion")
+
+    def add_summary(self, entry: str) -> None:
+        """Add a stored summary of what did not fit."""
+        self._take(self._records([entry], checked=False), "summary", cut=True)
+
+    def add_recaps(self, recaps: Iterable[tuple[Passage, list[Passage]]], claim: Priority) -> None:
+        """Add recaps of chats, line by line, for as long as they fit."""
+        candidates = (Candidate(PackItem(lines[0], None, heading), lines) for heading, lines in recaps)
+        self._take(candidates, claim, cut=True, in_a_row=True)
+
+    def add_hot_facts(self, spare: Size) -> None:
+        """Add the strongest facts that are outside the working set."""
+        self._take(self._records(self._hot_facts()), "hot", spare)
+
+    def add_background(self, *, history: bool = True) -> None:
+        """Add hot facts, recent history and skills. Each first leaves room for those after it, then takes the rest."""
+        if self._is_full():
+            return
+        room = self.budget.room
+        facts, recent = self._hot_facts(), self._recent() if history else []
+        skills = list(self._reader.other_rows(SKILL))
+        for shares in ((_RECENT_SHARE + _SKILLS_SHARE, _SKILLS_SHARE), (0, 0)):
+            for_history, for_skills = (Size(*(int(part * share) for part in room)) for share in shares)
+            self._take(self._records(facts), "hot", for_history)
+            self._take(_distinct(self._records(recent)), "recent", for_skills, in_a_row=True)
+            self._take(self._records(skills), "skill")
+
+    def left_over(self, matches: list[Match]) -> list[Passage]:
+        """List what matched the query and is not packed, best first."""
+        direct = [match for match in matches if match.direct and match.passage.kind not in (PROSE, SKILL)]
+        current = (match.passage for match in direct if self._holds(match.row) and self._is_current(match.passage))
+        return [passage for passage in current if passage.is_text and not self.budget.has(passage)]
+
+    def quoted(self) -> set[str]:
+        """List the messages that the packed facts quote."""
+        rows = (placed.item.row for placed in self.budget.placed.values())
+        return {evidence["id"] for row in rows if row and row.fact for evidence in row.fact.evidence}
+
+    def share(self, fraction: float) -> Size:
+        """Work out a fraction of the pack's limits."""
+        return Size(*(int(part * fraction) for part in self.budget.limit))
+
+    def _hot_facts(self) -> list[str]:
+        rows = self._reader.other_rows(FACT, PROSE)
+        facts = [row.fact for row in rows.values() if row.fact and self._holds(row)]
+        hot = strongest_first((fact for fact in facts if self._scope.as_of or fact.status == "live"), self._today)
+        admitted = (candidate.item.first.id for candidate in self._records(fact.id for fact in hot))
+        return [*islice(admitted, HOT_FACTS), *(key for key, row in rows.items() if not row.fact)]
+
+    def _recent(self) -> list[str]:
+        """List the newest entries, or messages if there are none, less those that repeat a packed or deleted line."""
+        limit = min(_MOST_RECENT, 10 + self.budget.room.tokens // 20)
+        ids = self._reader.latest_records((ENTRY, EXTRACT, DIGEST), self._scope, limit)
+        sources = self._reader.sources_of(ids)
+        told = {*self.budget.placed, *self._reader.ids_in(self._scope.without_conversation)}
+        outdated = self._reader.outdated_entries(ids)
+        recapped = {placed.item.first.id for placed in self.budget.placed.values() if placed.item.first.kind == RECAP}
+        told |= {message for conversation in recapped for message in self._reader.ids_in(conversation)}
+        fresh = [entry for entry in ids if entry not in outdated and told.isdisjoint(sources.get(entry, ()))]
+        return fresh if ids else self._reader.latest_records((CHAT,), self._scope, limit)
+
+    def _holds(self, row: DocumentRow | None) -> bool:
+        """Say whether a row is true. A fact whose last day is over is not, though no dream has ended it yet."""
+        if not row or not row.fact:
+            return not (row and row.procedure and self._scope.as_of)
+        return self._scope.holds(row.fact) and not has_expired(row.fact, self._today) and not row.unfilled
+
+    def _procedure_of(self, row: DocumentRow | None) -> str:
+        """Find the numbered list to pack in place of a step. It has no tags and no time, so filters get the step."""
+        is_filtered = self._scope.tags or self._scope.since or self._scope.last_day
+        return row.procedure if row and not is_filtered and self._holds(row) else ""
+
+    def _is_current(self, passage: Passage) -> bool:
+        """Say whether a passage is still true or, with `as_of`, was on that day."""
+        as_of = self._scope.as_of
+        return not passage.ended or bool(as_of and as_of < datetime.fromisoformat(passage.ended).astimezone().date())
+
+    def _successor(self, match: Match) -> str | None:
+        """Find the line that now stands in place of a matched fact that was corrected."""
+        fact, seen = match.row.fact if match.row else None, set()
+        while fact and fact.successor and fact.id not in seen and not self._scope.holds(fact):
+            seen.add(fact.id)
+            row = self._reader.rows([fact.successor]).get(fact.successor)
+            fact = row.fact if row else None
+        return fact.id if fact and match.strong else None
+
+    def _matching(self, matches: list[Match]) -> Iterator[Candidate]:
+        """Turn matches into candidates. A message is packed passage by passage, and anything else whole."""
+        successors = {match.passage.id: self._successor(match) for match in matches if not self._holds(match.row)}
+        successors |= {match.passage.id: steps for match in matches if (steps := self._procedure_of(match.row))}
+        others = [match.passage.id for match in matches if match.passage.kind != CHAT]
+        outdated = set() if self._scope.as_of else self._reader.outdated_entries(others)
+        wanted = (id for other in others if (id := successors.get(other, other)) and id not in outdated)
+        whole = {candidate.item.first.id: candidate for candidate in self._records(wanted)}
+        for match in matches:
+            passage = match.passage
+            if passage.id in successors:
+                if successor := whole.get(successors[passage.id] or ""):
+                    yield successor._replace(score=match.score)
+            elif not self._is_current(passage):
+                continue
+            elif passage.kind == CHAT or (
+                passage.id in whole and len(whole[passage.id].passages) > 2 and passage.is_text
+            ):
+                item = whole[passage.id].item if passage.id in whole else PackItem(passage, None, None)
+                yield Candidate(item, [passage], match.score)
+            elif passage.id in whole:
+                yield whole[passage.id]._replace(score=match.score)
+
+    def _records(self, ids: Iterable[str], *, looser: bool = False, checked: bool = True) -> Iterator[Candidate]:
+        """Read whole records, a few at a time, since most are never needed."""
+        admits, pending = self._scope.knows if looser else self._scope.admits, iter(ids)
+        while batch := list(islice(pending, _BATCH)):
+            rows = self._reader.rows(batch)
+            if any(map(self._procedure_of, rows.values())):
+                rows = self._reader.rows(batch := [self._procedure_of(rows.get(id)) or id for id in batch])
+            for key, passages in self._reader.passages_of(batch).items():
+                row = rows.get(key)
+                shown = [one for one in passages if one.is_text and (not checked or self._is_current(one))]
+                if shown and (not checked or (admits(shown[0], row) and self._holds(row))):
+                    section = next((passage for passage in passages if passage.form == SECTION), None)
+                    yield Candidate(PackItem(shown[0], row, section), shown)
+
+    def _take(
+        self,
+        candidates: Iterable[Candidate],
+        claim: Priority,
+        spare: Size = _NOTHING,
+        *,
+        cut: bool = False,
+        in_a_row: bool = False,
+    ) -> None:
+        for candidate in filter(self._is_wanted, candidates):
+            if not self._place(candidate, claim, spare, cut):
+                self.missed.setdefault(candidate.item.first.id, (claim, candidate))
+                if in_a_row and self.budget.room.minus(spare).tokens < 4 * SMALLEST_CUT:
+                    return
+
+    def _is_wanted(self, candidate: Candidate) -> bool:
+        """Apply `facts_only`, which with a project also leaves out what is personal or belongs to none."""
+        row, project = candidate.item.row, self._scope.project
+        if not self._options.facts_only:
+            return True
+        if not row or not (row.fact or row.procedure):
+            return False
+        return not project or bool(candidate.item.first.project and not (row.fact and is_personal(row.fact)))
+
+    def _place(self, candidate: Candidate, claim: Priority, spare: Size, cut: bool) -> bool:
+        for passage in self._capped(candidate):
+            if self.budget.has(passage) or passage.handle in self._excluded:
+                continue
+            placing = (candidate.item, passage, claim, candidate.score, spare)
+            if not self.budget.add(*placing):
+                if cut:
+                    self.budget.add_cut(*placing)
+                return False
+        return True
+
+    def _capped(self, candidate: Candidate) -> Iterator[Passage]:
+        """Cut a candidate's passages to the length that one item may have."""
+        if (left := self._options.max_item_chars) is None:
+            yield from candidate.passages
+            return
+        placed = self.budget.placed.get(candidate.item.first.id)
+        left -= (
+            sum(len(passage.text) for passage in placed.passages.values() if passage.form not in MEDIA) if placed else 0
+        )
+        for passage in candidate.passages:
+            if passage.form in MEDIA or len(passage.text) <= left:
+                left -= len(passage.text) * (passage.form not in MEDIA)
+                yield passage
+            elif left > 1:
+                yield shortened(passage, left - 1)
+                left = 0
+
+    def _is_full(self) -> bool:
+        return min(self.budget.room) < _SMALLEST_ITEM
+
+
+def _distinct(candidates: Iterable[Candidate]) -> Iterator[Candidate]:
+    """Drop repeated entries, which two runs of one prompt leave. A message may repeat, as "ok" does."""
+    first: dict[str, str] = {}
+    for candidate in candidates:
+        head, text = candidate.item.first, "".join(passage.text for passage in candidate.passages)
+        if head.kind == CHAT or first.setdefault(text, head.id) == head.id:
+            yield candidate

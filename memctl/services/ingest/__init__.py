@@ -1,1 +1,0 @@
-"""Turning what a reader found into stored messages and history entries."""
