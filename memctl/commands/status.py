@@ -8,13 +8,13 @@ from typing import TypedDict
 
 from memctl.base.text import plural
 from memctl.base.tokens import count_tokens
-from memctl.dreaming import dream_queue, memory_budget
+from memctl.dreaming import dream_queue
 from memctl.index import EntryHead
 from memctl.llm import Model, Spent, spent_today
 from memctl.projects import Projects
 from memctl.records.facts import SOUL, USER, is_working, tiers
 from memctl.store import Store
-from memctl.workspace import markdown
+from memctl.workspace import markdown, memory_budget
 from memctl.workspace.runs import nightly_problem
 from memctl.workspace.skills import skill_paths
 from memctl.workspace.snapshot import Snapshot
