@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 from harness import ASSISTANT, TUNING, Data, measure_of
 
-from memctl.index.scope import Scope
+from memctl.index.scope import EVERYTHING
 from memctl.ranking.query import parse
 from memctl.ranking.rank import rank
 from memctl.ranking.weights import CHOSEN, FITTED
@@ -30,7 +30,7 @@ def examples(data: Data, name: str):
         for question in data.conversations[name].questions:
             query = parse(question.text, today)
             found = store.index.read(
-                partial(rank, query=query, scope=Scope(), today=today, depth=DEPTH, model=model)
+                partial(rank, query=query, scope=EVERYTHING, today=today, depth=DEPTH, model=model)
             ).matches
             role = ASSISTANT if question.kind == ASSISTANT else "user"
             evidence = np.array([data.score(question, one.passage.text) * (one.passage.role == role) for one in found])

@@ -19,7 +19,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from harness import memctl
 
-from memctl.index.scope import Scope
+from memctl.index.scope import EVERYTHING, Scope
 from memctl.ranking.query import parse
 from memctl.ranking.rank import rank
 from memctl.ranking.relevance import log_odds, own_matches, relevance_signals
@@ -71,7 +71,7 @@ def work_cases(corpus: Corpus, store: Store):
     # The unrelated chat's own questions keep the two kinds of score on one scale.
     questions = [(row["question"], row["evidence"]) for row in corpus.questions if row["evidence"]]
     for text, wanted in questions + [(one.text, one.evidence) for one in corpus.unrelated.questions]:
-        found = ranked(store, text, Scope(), DEPTH).matches
+        found = ranked(store, text, EVERYTHING, DEPTH).matches
         evidence = np.array([corpus.tool.coverage(wanted, one.passage.text) for one in found])
         evidence[evidence < 0.25 * evidence.max()] = 0
         if evidence.any():

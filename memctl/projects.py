@@ -10,9 +10,10 @@ from pathlib import Path, PureWindowsPath
 from memctl.base.errors import UsageError
 from memctl.base.paths import expanded
 from memctl.base.text import clean, shorten
+from memctl.index.scope import Scope
 from memctl.store import Store
 from memctl.workspace import local_state
-from memctl.workspace.checkouts import Checkout, find_checkout, first_commit, remote_key
+from memctl.workspace.checkouts import Checkout, find_checkout, first_commit, remote_key, superprojects
 
 _FOLDERS = "folders.jsonl"
 _MAX_NAME_CHARACTERS = 100
@@ -54,6 +55,18 @@ class Projects:
     def of_folder(self, folder: str) -> str | None:
         """Find the name under which a folder's project is shown."""
         return self.aliased(self.place(folder).project) or None
+
+    def scope_at(self, folder: str) -> Scope:
+        """Make the scope of a reader who works in a folder."""
+        parents = (self.of_folder(top) for top in superprojects(folder))
+        return Scope(self.of_folder(folder), parents=tuple(filter(None, parents)))
+
+    def resolved(self, scope: Scope) -> Scope:
+        """Read the `--project` of a scope. Only a folder can tell which repositories a submodule is in."""
+        if not (given := scope.project):
+            return scope
+        parents = self.scope_at(str(expanded(given).resolve())).parents if _FOLDER_ARGUMENT.match(given) else ()
+        return replace(scope, project=self.named(given), parents=scope.parents or parents)
 
     def of_repository(self, folder: Path) -> str | None:
         """Find the project of the repository that a folder is in. Any other folder has none."""

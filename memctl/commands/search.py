@@ -7,7 +7,7 @@ from memctl.base.text import shorten
 from memctl.index.passages import SECTION, Passage
 from memctl.index.reading import ChatHead, IndexReader
 from memctl.index.schema import CHAT, KIND_NAMES, PROSE, RECAP, SKILL
-from memctl.index.scope import Scope
+from memctl.index.scope import EVERYTHING, Scope
 from memctl.ranking.match import Match
 from memctl.ranking.query import parse
 from memctl.ranking.rank import rank
@@ -16,7 +16,6 @@ from memctl.workspace.activity import note
 
 _LEAST_DEPTH, _CANDIDATES_PER_HIT = 200, 5
 _OPENING = 200  # Characters.
-_EVERYTHING = Scope()
 
 
 class Hit(TypedDict):
@@ -36,7 +35,7 @@ class Hit(TypedDict):
     status: str | None  # Of a fact: live, evicted or superseded.
 
 
-def search(store: Store, query: str, scope: Scope = _EVERYTHING, *, limit: int = 10) -> list[Hit]:
+def search(store: Store, query: str, scope: Scope = EVERYTHING, *, limit: int = 10) -> list[Hit]:
     """Find the records that match a query, best first. With no query, list the chats, newest first."""
     if limit < 1:
         raise UsageError(f"The limit cannot be {limit}.", fix="Give 1 or more.")

@@ -162,7 +162,7 @@ class IndexReader:
     def chats(self, scope: Scope, limit: int, *, of_agents: bool = False) -> list[ChatHead]:
         """List the conversations with a message in scope, newest first.
 
-        `of_agents` keeps those that have a project or are a coding agent's and, if the scope has a project, its own.
+        `of_agents` keeps those that have a project or are a coding agent's, and are the scope's own.
         """
         threads, parameters = _thread_condition(scope)
         messages, more = _message_condition(scope, own_project=of_agents)
@@ -176,7 +176,7 @@ class IndexReader:
         return sorted(heads, key=lambda head: head.local_time, reverse=True)
 
     def admitted_ids(self, conversation: str, scope: Scope) -> set[str]:
-        """List a conversation's messages that are in scope and, if that has a project, belong to it."""
+        """List a conversation's messages that are in scope, and are its own."""
         condition, parameters = _message_condition(scope, own_project=True)
         return set(
             self._column(f"select id from records r where {_OF_CHAT} and {condition}", conversation, *parameters)
@@ -284,8 +284,9 @@ class IndexReader:
 
 def _thread_condition(scope: Scope) -> tuple[str, list[str]]:
     """Write a condition on `threads t` that keeps every thread with something in scope, with its parameters."""
+    projects = listed(map(clean, [scope.project or "", *scope.parents]))
     conditions = {
-        "(t.project is null or t.project = ? collate nocase)": scope.project,
+        f"(t.project is null or t.project collate nocase in {LISTED})": None if scope.every_project else projects,
         _ENDS_AFTER: scope.since,
         f"({_STARTS_BEFORE} or t.kind in {(FACT, PROSE, SKILL)})": scope.last_day,
         "t.kind = ?": FACT if scope.tags else None,
@@ -297,9 +298,9 @@ def _thread_condition(scope: Scope) -> tuple[str, list[str]]:
 
 def _message_condition(scope: Scope, *, own_project: bool) -> tuple[str, list[str]]:
     """Write a condition on `records r` that keeps the messages in scope, with its parameters."""
-    project = "r.project = ? collate nocase"
+    projects = listed([clean(scope.project or ""), *([] if own_project else [""])])
     conditions = {
-        project if own_project else f"(r.project is null or {project})": scope.project,
+        f"coalesce(r.project, '') collate nocase in {LISTED}": None if scope.every_project else projects,
         "date(r.at, 'localtime') >= ?": scope.since,
         "date(r.at, 'localtime') <= ?": scope.last_day,
     }

@@ -1,4 +1,7 @@
-"""The part of the memory that a search or a pack may draw on."""
+"""The part of the memory that a reader may be shown.
+
+Every item has one audience: its project or, if it has none, everywhere. Every way out of memory asks `Scope.shows`.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,33 +10,49 @@ from typing import Self
 
 from memctl.base.errors import UsageError
 from memctl.index.passages import DocumentRow, Passage
-from memctl.index.schema import PROSE, SKILL
+from memctl.index.schema import FACT, PROSE, SKILL
 from memctl.records.facts import Fact
 from memctl.records.times import Day, day_of, parse_day
 
 
 @dataclass(frozen=True)
 class Scope:
-    """The filters of a search or a pack."""
+    """Where a reader is, and the filters of its search or pack. Being in no project is a scope of its own."""
 
-    project: str | None = None  # That project, and what belongs to none.
+    project: str | None = None
     since: date | None = None
     until: date | None = None
     as_of: date | None = None
     tags: tuple[str, ...] = ()  # Only facts have tags. Any one of these will do.
     without_conversation: str | None = None
+    parents: tuple[str, ...] = ()  # For a submodule, the projects around it.
+    every_project: bool = False  # Only for a person who asks, and names no project.
 
     @classmethod
     def of(cls, project: str | None, since: Day, until: Day, as_of: Day, tags: Iterable[str] | None) -> Self:
-        """Make a scope from filters as a user gives them."""
+        """Make a scope from filters as a person gives them, who sees every project unless they name one."""
         days = parse_day(since, "--since"), parse_day(until, "--until"), parse_day(as_of, "--as-of")
         if days[0] and days[1] and days[0] > days[1]:
             raise UsageError(f"--since {days[0]} is after --until {days[1]}.", fix="Swap them.")
-        return cls(project, *days, tuple(tags or ()))
+        return cls(project, *days, tuple(tags or ()), every_project=not project)
 
     @property
     def last_day(self) -> date | None:
         return min(filter(None, (self.until, self.as_of)), default=None)
+
+    def shows(self, project: str | None, kind: str = FACT) -> bool:
+        """Say whether an item of a project, or of none, may be shown here. `kind` is its kind of thread.
+
+        A submodule is also shown its parents' facts, notes and skills, but not their chats.
+        """
+        if self.every_project or not project:
+            return True
+        allowed = (self.project or "", *(self.parents if kind in (FACT, PROSE, SKILL) else ()))
+        return project.casefold() in map(str.casefold, allowed)
+
+    def owns(self, project: str | None) -> bool:
+        """Say whether a project is the reader's own. A chat of no project needs a query to be shown in one."""
+        return self.every_project or (project or "").casefold() == (self.project or "").casefold()
 
     def admits(self, passage: Passage, row: DocumentRow | None) -> bool:
         """Say whether a passage passes every filter."""
@@ -47,7 +66,7 @@ class Scope:
 
     def knows(self, passage: Passage, row: DocumentRow | None) -> bool:
         """Say whether a passage passes the filters that also bind the working set: project and `as_of`."""
-        if self.project and passage.project and passage.project.casefold() != self.project.casefold():
+        if not self.shows(passage.project, passage.kind):
             return False
         if not self.as_of:
             return passage.thread != self.without_conversation
@@ -60,3 +79,6 @@ class Scope:
             return fact.status in ("live", "evicted")
         day = self.as_of
         return any(day_of(start) <= day and (not end or day < day_of(end)) for start, end in fact.spans)
+
+
+EVERYTHING = Scope(every_project=True)

@@ -65,13 +65,15 @@ def import_chats(
     format: str | None = None,
     since: date | str | None = None,
     project: str | None = None,
+    folders: Sequence[str] = (),
     ends_only: bool = False,
 ) -> ImportReport:
     """Store the messages that are new. With no paths, those in inbox/ and in the user's configured sources.
 
+    `folders` are where the chats were held, as a hook was told: some logs do not say.
     `ends_only` reads a long log from its last prompt that was read before, where its format allows that.
     """
-    report = Importer(store, format, since, project).run(paths, ends_only=ends_only)
+    report = Importer(store, format, since, project, folders).run(paths, ends_only=ends_only)
     problems = report["problems"]
     if paths and problems and not report["files"] and not report["unchanged_files"]:
         raise MemctlError("\n".join(problems), fix="Nothing was imported.")
@@ -82,9 +84,14 @@ class Importer:
     """One run of reading. `project` is given to all its chats, in place of their own."""
 
     def __init__(
-        self, store: Store, format: str | None = None, since: date | str | None = None, project: str | None = None
+        self,
+        store: Store,
+        format: str | None = None,
+        since: date | str | None = None,
+        project: str | None = None,
+        folders: Sequence[str] = (),
     ) -> None:
-        self._store, self._config, self._project = store, load_user_config(), project
+        self._store, self._config, self._project, self._folders = store, load_user_config(), project, folders
         projects = Projects(store)
         self._format = format_named(format) if format else None
         self._exclusions = Exclusions(self._config, projects)
@@ -192,6 +199,8 @@ class Importer:
     def _add(self, chat: Chat, origin: str, saved: datetime) -> None:
         if not self._exclusions.names(chat.project):  # Else another name would let an excluded chat in.
             chat.project = self._project or chat.project
+        for folder in self._folders:
+            chat.worked_in(folder)
         self.batches.add(chat, origin, saved)
 
     def _chats(

@@ -6,9 +6,9 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from memctl.api import Memory
 from memctl.integrations.chats import drop_old_notes, known_transcripts
 from memctl.records.times import now
+from memctl.store import Store
 from memctl.workspace.layout import LOCAL, Workspace
 
 _FAILED = f"{LOCAL}/unstored"
@@ -47,11 +47,14 @@ def _failed(workspace: Workspace) -> list[str]:
 
 def _store(root: str, transcript: str) -> None:
     """Store a chat, or all that are known, and try again those that failed before."""
-    with Memory.open(root) as memory:
-        workspace = memory.workspace
-        tried = dict.fromkeys([*([transcript] if transcript else known_transcripts(workspace)), *_failed(workspace)])
+    from memctl.workspace.git import Repository
+
+    with Store.open(root) as store:
+        workspace = store.workspace
+        known = known_transcripts(workspace)
         outcomes = {
-            path: not Path(path).is_file() or _stored(memory, path, ends_only=bool(transcript)) for path in tried
+            path: not Path(path).is_file() or _stored(store, path, known.get(path, []), ends_only=bool(transcript))
+            for path in dict.fromkeys([*([transcript] if transcript else known), *_failed(workspace)])
         }
         # The list is read again, since another chat's process may have added to it meanwhile.
         failed = [path for path in dict.fromkeys([*_failed(workspace), *outcomes]) if not outcomes.get(path)]
@@ -59,16 +62,18 @@ def _store(root: str, transcript: str) -> None:
             workspace.path(_FAILED).write_bytes(os.fsencode("\n".join(failed)))
             return
         workspace.path(_FAILED).unlink(missing_ok=True)
-        memory.refresh_index()
+        store.index.refresh()
         if not transcript:
             drop_old_notes(workspace)
-        if memory.needs_repack():  # The hook waits for this process, so another does that.
-            _start(workspace, "repack")
+        if Repository(workspace.root).has_many_loose_objects():
+            _start(workspace, "repack")  # The hook waits for this process, so another does that.
 
 
-def _stored(memory: Memory, path: str, *, ends_only: bool) -> bool:
+def _stored(store: Store, path: str, folders: list[str], *, ends_only: bool) -> bool:
+    from memctl.ingest.importing import import_chats
+
     try:
-        memory.import_chats([path], ends_only=ends_only)
+        import_chats(store, [path], folders=folders, ends_only=ends_only)
     except Exception:  # Even a bug has to be reported, and must not keep the other chats out.
         return False
     return True
@@ -96,8 +101,9 @@ def _main(root: str, task: str, transcript: str = "") -> None:
     elif task == "nightly":
         _run_nightly(Workspace.open(root))
     else:
-        with Memory.open(root) as memory:
-            memory.repack()
+        from memctl.workspace.transaction import repack
+
+        repack(Workspace.open(root))
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ class ChatNotes:
     """One chat's notes. Losing them costs a repeated pack at most."""
 
     transcript: str = ""
+    folders: list[str] = field(default_factory=list)  # Where its events came from, which its transcript may not say.
     given: list[str] = field(default_factory=list)  # The keys of the packs that it was given.
     compacted: bool = False
     searched: int = 0  # How many bytes of the transcript have been searched for a summary.
@@ -43,9 +44,12 @@ def has_new_summary(notes: ChatNotes) -> bool:
     return False
 
 
-def known_transcripts(workspace: Workspace) -> list[str]:
-    """List the transcripts of the chats that have notes."""
-    return [load_notes(workspace, path.stem).transcript for path in _files(workspace) if path.suffix == ".json"]
+def known_transcripts(workspace: Workspace) -> dict[str, list[str]]:
+    """List the transcripts of the chats that have notes, each with the folders that its chat was held in."""
+    found: dict[str, list[str]] = {}
+    for notes in (load_notes(workspace, path.stem) for path in _files(workspace) if path.suffix == ".json"):
+        found.setdefault(notes.transcript, []).extend(notes.folders)
+    return found
 
 
 def drop_old_notes(workspace: Workspace) -> None:

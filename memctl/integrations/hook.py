@@ -7,15 +7,19 @@ import json
 import logging
 import os
 import sys
+from dataclasses import replace
 from typing import NamedTuple
 
-from memctl.api import Memory, Pack, PackOptions, Scope
 from memctl.base.deadline import within
 from memctl.base.errors import MemctlError
 from memctl.integrations.background import store_in_background, storing_problem
 from memctl.integrations.chats import has_new_summary, load_notes, save_notes
+from memctl.packing import pack
+from memctl.packing.options import Pack, PackOptions
+from memctl.projects import Projects
 from memctl.records.ids import CONVERSATION, make_id
 from memctl.records.times import now, stamp
+from memctl.store import Store
 from memctl.workspace.activity import Given, note_given
 from memctl.workspace.layout import Workspace
 from memctl.workspace.settings import load_user_config
@@ -79,6 +83,10 @@ class _Hook:
     def handle(self) -> _Reply:
         """Give the chat its context, and store what it has said."""
         workspace, chat, name = self._workspace, self._chat, self._event.get("hook_event_name")
+        if name not in (_START, *_PROMPT, *_TURN_END):  # Cursor runs Claude Code's hooks, with events of its own.
+            return _Reply()
+        if (folder := self._event.get("cwd")) and folder not in chat.folders:
+            chat.folders.append(folder)
         if not (name == _START and self._is_gemini() and chat.transcript):  # On resuming, it names the wrong file.
             chat.transcript = self._event.get("transcript_path") or chat.transcript
         reply = self._brief() if name == _START else self._before_prompt() if name in _PROMPT else _Reply()
@@ -138,9 +146,9 @@ class _Hook:
         own = None if self._chat.compacted else self._conversation
 
         def work() -> tuple[str | None, Pack]:
-            with Memory.open(self._workspace.root) as memory:
-                project = memory.project_of(self._event.get("cwd", ""))
-                return project, memory.pack(query, options, Scope(project, without_conversation=own))
+            with Store.open(self._workspace.root) as store:
+                scope = Projects(store).scope_at(self._event.get("cwd", ""))
+                return scope.project, pack(store, query, options, replace(scope, without_conversation=own))
 
         try:
             project, packed = within(TIMEOUT_SECONDS, work)

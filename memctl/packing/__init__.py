@@ -8,7 +8,7 @@ from memctl.base.text import plural, shorten
 from memctl.index.passages import Passage
 from memctl.index.reading import IndexReader
 from memctl.index.schema import PROSE, SKILL
-from memctl.index.scope import Scope
+from memctl.index.scope import EVERYTHING, Scope
 from memctl.packing.budget import PackBudget, Size
 from memctl.packing.options import Pack, PackedItem, PackOptions, Priority
 from memctl.packing.order import by_value_per_token
@@ -33,14 +33,14 @@ _LEAST_DEPTH, _LEAST_DEPTH_OF_CLEAR_ANSWERS, _TOKENS_PER_CANDIDATE = 200, 80, 20
 _SUMMARY_SHARE, _LONGEST_SUMMARY = 0.25, 280
 _WORKING_SHARE, _WORKING_SHARE_BESIDE_RECAPS, _EARLIER_CHATS_SHARE = 1 / 3, 0.7, 0.25
 _MISSES_REPORTED, _PREVIEW = 10, 120
-_EVERYTHING, _DEFAULTS = Scope(), PackOptions()
+_DEFAULTS = PackOptions()
 
 
 def pack(
     store: Store,
     query: str = "",
     options: PackOptions = _DEFAULTS,
-    scope: Scope = _EVERYTHING,
+    scope: Scope = EVERYTHING,
     *,
     summarize_with: "Model | None" = None,
 ) -> Pack:
@@ -68,7 +68,7 @@ class _Job:
 
     def fill(self, reader: IndexReader, *, for_summary: bool = False, summary: str | None = None) -> Selector:
         """Select the pack's contents."""
-        budget = PackBudget(self.budget, self.options, mixes_projects=not self.scope.project)
+        budget = PackBudget(self.budget, self.options, mixes_projects=self.scope.every_project)
         selector = Selector(reader, budget, self.scope, self.options, self.today)
         if not self.query.strip():
             self._brief(reader, selector)

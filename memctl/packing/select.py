@@ -85,7 +85,8 @@ class Selector:
         for shares in ((_RECENT_SHARE + _SKILLS_SHARE, _SKILLS_SHARE), (0, 0)):
             for_history, for_skills = (Size(*(int(part * share) for part in room)) for share in shares)
             self._take(self._records(facts), "hot", for_history)
-            self._take(_distinct(self._records(recent)), "recent", for_skills, in_a_row=True)
+            own = (one for one in self._records(recent) if self._scope.owns(one.item.first.project))
+            self._take(_distinct(own), "recent", for_skills, in_a_row=True)
             self._take(self._records(skills), "skill")
 
     def left_over(self, matches: list[Match]) -> list[Passage]:

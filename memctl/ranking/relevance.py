@@ -36,7 +36,7 @@ def useful_matches(ranking: Ranking, scope: Scope, given: Collection[str] = ()) 
 def own_matches(ranking: Ranking, scope: Scope) -> list[Match]:
     """List what was said in the scope's own project, less earlier copies of the same request."""
     said = (match for match in ranking.matches if match.passage.kind not in (FACT, PROSE, SKILL))
-    return [one for one in said if (one.passage.project or not scope.project) and not _repeats(one, ranking)]
+    return [one for one in said if scope.owns(one.passage.project) and not _repeats(one, ranking)]
 
 
 def relevance_signals(ranking: Ranking, matches: list[Match]) -> Signals:
@@ -78,7 +78,7 @@ def _stands_alone(match: Match, ranking: Ranking, scope: Scope) -> bool:
     if match.passage.kind in (FACT, PROSE, SKILL):
         terms = _terms_around(match, ranking, (0,)).bit_count()
         return match.strong and (terms != 1 or is_question or bool(ranking.query.identifiers))
-    if match.passage.project or not scope.project or not is_question or _repeats(match, ranking):
+    if scope.owns(match.passage.project) or not is_question or _repeats(match, ranking):
         return False
     if ranking.query.intent.points_at_chat and not ranking.query.intent.asks_past:
         return False

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 _REMOTE = re.compile(r'^[ \t]*\[remote "([^"\n]+)"\][^\[]*?^[ \t]*url[ \t]*=[ \t]*"?([^"\n]+)', re.M | re.I)
+_SUBMODULE_PATH = re.compile(r'^[ \t]*path[ \t]*=[ \t]*"?([^"\n]+)', re.M)
 # git's two forms: scheme://user@host:port/path, and scp's user@host:path. A single letter before a colon is a drive.
 _ADDRESS = re.compile(r"[\w+.-]+://(?:[^/]*@)?([^/:]+)(?::\d*)?/([^?#]+)|(?:[^/]*@)?([^/:\\@]{2,}):(?!//)([^?#]+)")
 _GIT_SECONDS = 1.5
@@ -37,6 +38,20 @@ def find_checkout(folder: str) -> Checkout | None:
     except (OSError, ValueError):
         pass
     return None
+
+
+def superprojects(folder: str) -> list[str]:
+    """List the working trees that hold a folder's repository as a submodule, the nearest first."""
+    inner = find_checkout(folder)
+    outer = inner and find_checkout(str(Path(inner.top).parent))
+    if not inner or not outer or inner.top == outer.top:
+        return []
+    try:
+        paths = _SUBMODULE_PATH.findall(os.fsdecode(Path(outer.top, ".gitmodules").read_bytes()))
+    except OSError:
+        return []
+    is_listed = any(Path(outer.top, path.strip()) == Path(inner.top) for path in paths)
+    return [outer.top, *superprojects(outer.top)] if is_listed else []
 
 
 def remote_key(url: str) -> str:

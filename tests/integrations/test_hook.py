@@ -174,7 +174,7 @@ def test_the_briefing_says_when_the_nightly_run_or_storing_fails(memctl, fire, w
 def test_a_slow_pack_is_given_up_on_and_the_index_left_to_the_background(fire, background, monkeypatch):
     released = threading.Event()
     monkeypatch.setattr(hook, "TIMEOUT_SECONDS", 0.01)
-    monkeypatch.setattr(hook.Memory, "pack", lambda *_: released.wait())
+    monkeypatch.setattr(hook, "pack", lambda *_: released.wait())
 
     assert fire("UserPromptSubmit", prompt=QUESTION) == ""
     assert background == [""]
@@ -238,7 +238,7 @@ def test_giving_up_on_a_semantic_pack_exits_before_its_thread_can_abort_the_proc
     monkeypatch.setenv("MEMCTL_SEMANTIC", "1")
     monkeypatch.setattr(hook, "TIMEOUT_SECONDS", 0.01)
     monkeypatch.setattr(hook, "store_in_background", lambda *_: None)
-    monkeypatch.setattr(hook.Memory, "pack", lambda *_: released.wait())
+    monkeypatch.setattr(hook, "pack", lambda *_: released.wait())
     monkeypatch.setattr(hook.os, "_exit", codes.append)
 
     fire("UserPromptSubmit", prompt=QUESTION)

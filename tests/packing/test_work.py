@@ -141,7 +141,7 @@ def test_an_earlier_copy_of_the_request_is_no_answer(work):
 def test_work_never_exceeds_the_budget(work, layout, query):
     with Memory.open() as memory:
         for budget in (0, 30, 75, 110, 160, 240, 400, 900):
-            packed = memory.pack(query, PackOptions(budget, format=layout), Scope())
+            packed = memory.pack(query, PackOptions(budget, format=layout), Scope(every_project=True))
             assert count_tokens(packed["text"]) <= packed["tokens"] <= budget
 
 
