@@ -5,15 +5,13 @@ import re
 from memctl.base.text import one_line, shorten, vocabulary
 from memctl.language.dates import resolve_dates
 from memctl.language.lexicon import FORMS, FUNCTION_WORDS
-from memctl.language.markup import without_code
+from memctl.language.own_words import own_sentences
 from memctl.language.rules import is_rule
-from memctl.language.words import content_words, sentences
+from memctl.language.words import content_words
 from memctl.records.types import Claim, Message
 
 _IMPORTANCE = 7
 _LONGEST_SENTENCE = 300
-# A long message is mostly something pasted, and its "I" is someone else.
-_LONGEST_MESSAGE = 2000
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
@@ -81,12 +79,6 @@ _LEAD_IN = _any_of(
     r"(?:[-*] |(?:actually|also|and|btw|by the way|fyi|hello|hey|hi|oh|ok|okay|please|so|well|yeah|yes|again"
     r"|important|note|rule|nope|wait|ugh|no(?=[,.!:]| (?:[-–—]|don|do not|we|use|never|always)))\b[,.:!]* (?:[-–—] )?)+"
 )
-_QUOTED = re.compile(r"^\s*>.*|^(?: {4}|\t).*|\"[^\"]{25,}\"|“[^“”]{25,}”", re.M)
-_SOMEONE_ELSES = _any_of(
-    r"\b(?:pretend|role-?play|imagine|suppose|act as|translate|proofread|rewrite|wrote|writes|says|said)\b"
-    r"[^.!?\n]*[:\n]",
-    r"^\W*(?:pretend|role-?play|imagine|suppose|let's say|act as)\b|\bjust kidding\b",
-)
 _PASSING = _any_of(
     r"\b(?:if i were|would|might|maybe|for now|right now|today|tonight|yet|just (?!use\b)\w+|for the moment"
     r"|this (?:time|once|one|task|case|file|function|test|change|pr|branch|commit))\b"
@@ -112,11 +104,7 @@ def explicit_claims(message: Message, *, to_assistant: bool = True) -> list[Clai
     """
     if message["role"] != "user":
         return []
-    prose = without_code(message["text"])
-    if len(prose) > _LONGEST_MESSAGE or _SOMEONE_ELSES.search(prose):
-        return []
-    said = sentences(_QUOTED.sub("\0", prose))
-    parts = (part for sentence in said if "\0" not in sentence for part in _statements(sentence))
+    parts = (part for sentence in own_sentences(message["text"]) for part in _statements(sentence))
     return [claim for part in parts if (claim := _claim(part, message, to_assistant))]
 
 

@@ -29,9 +29,9 @@ def code_blocks(text: str) -> Iterator[tuple[int, int]]:
         yield from (block.span() for block in re.finditer(_BLOCK, text))
 
 
-def without_code(text: str) -> str:
+def without_code(text: str, gap: str = "\n") -> str:
     """Remove fenced code, also where a fence opens in mid-line, as people type it in chats, or is never closed."""
-    return re.sub(_ANY_FENCED, "\n", text) if _has_fence(text) else text
+    return re.sub(_ANY_FENCED, gap, text) if _has_fence(text) else text
 
 
 def outside_fences(lines: Sequence[str]) -> list[int]:

@@ -64,7 +64,7 @@ def is_cjk(text: str) -> bool:
 
 def sentences(text: str) -> list[str]:
     """Split a text into sentences. A line break ends one too, unless the line was only wrapped."""
-    text = _unwrapped(text) if "\n" in text else text
+    text = unwrapped(text) if "\n" in text else text
     text = re.sub(_SENTENCE_END, _break_line, text)
     if not text.isascii():
         text = re.sub(_CJK_SENTENCE_END, "\n", text)
@@ -76,7 +76,8 @@ def wrap(line: str, width: int) -> list[str]:
     return re.findall(rf".{{1,{width}}}(?: |\Z)|.{{{width}}}", line, re.S)
 
 
-def _unwrapped(text: str) -> str:
+def unwrapped(text: str) -> str:
+    """Join the lines that were only wrapped."""
     lines = text.split("\n")
     ends = (" " if _runs_on(line.rstrip(), after.strip()) else "\n" for line, after in pairwise(lines))
     return "".join(line + end for line, end in zip(lines, [*ends, ""], strict=True))
