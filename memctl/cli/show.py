@@ -78,6 +78,7 @@ def _chain(chain: "Why") -> Iterator[str]:
 def _turn(turn: Turn) -> str:
     """Write a turn as what was said, with one line for each thing that the tools did."""
     first, runs = turn.messages[0], {run.call["id"]: run for run in turn.runs}
+    others = {message["id"] for message in turn.other_tool_messages}
     lines = [output.paint(f"{local_minute(first['at'])} ({short(first['id'])})", "cyan")]
     for message in turn.messages:
         if run := runs.get(message["id"]):
@@ -88,7 +89,7 @@ def _turn(turn: Turn) -> str:
         elif message["role"] != "tool":
             label = speaker_label(message["role"], one_line(message.get("name", "")))
             lines.append(f"{label}: {indent(message['text'], '  ').lstrip()}")
-        elif "call" not in message:
+        elif message["id"] in others:
             lines.append(f"  Tool: {shorten(message['text'], 200)}")
         lines += [f"  Committed: {commit['hash'][:8]} {commit['subject']}" for commit in message.get("commits", [])]
     return "\n".join([lines[0], *(clean(line) for line, _ in groupby(lines[1:]))])

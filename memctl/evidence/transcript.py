@@ -66,7 +66,7 @@ def _work_done(turn: Turn) -> Iterator[str]:
     if turn.changed:
         yield "changed " + shorten(", ".join(turn.changed[:_MOST_PATHS]), 2 * _TOOL_CHARACTERS)
     yield from list(dict.fromkeys(filter(None, map(_run_outcome, turn.runs))))[-_MOST_RUNS:]
-    unknown = [one for one in turn.messages if one["role"] == "tool" and "call" not in one and "action" not in one]
+    unknown = turn.other_tool_messages
     yield from (shorten(message["text"][:2000], _TOOL_CHARACTERS) for message in unknown[-_MOST_OTHER_TOOLS:])
 
 

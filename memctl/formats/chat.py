@@ -69,6 +69,7 @@ class Chat:
     remote: str = ""  # The address of the repository, where the log gives it.
     copied_from: list[str] = field(default_factory=list)  # Chats whose turns this one may start with.
     is_notes: bool = False
+    is_scripted: bool = False  # A script or a timer started it.
     tidied: list[RawMessage] | None = None  # What `tidy` gave, if it was run ahead of time.
     misread_as: "Chat | None" = None  # The same file as release 0.1.0 read it, if that divided it otherwise.
 

@@ -9,30 +9,15 @@ from memctl.formats.chat import Bookmark, Chat, NeedsWholeLog, RawMessage, Sourc
 from memctl.formats.content import add_details, exchange, split_content
 from memctl.formats.fields import Json, first, mapping, mappings, parsed, string
 from memctl.formats.noise import without_injected
+from memctl.formats.notices import CLAUDE_CODE_NOISE, is_automatic
 from memctl.formats.tools import APPROVED_PLAN, WorkTracker
 
 _BOOKKEEPING = ("file-history-snapshot", "queue-operation", "last-prompt", "permission-mode")
 _NOT_SPEECH = ("isMeta", "isSidechain", "isCompactSummary", "isVisibleInTranscriptOnly", "isApiErrorMessage")
 _COMMANDS = ("<command-name>", "<command-message>")
-_NOT_TYPED = (
-    "<local-command-",
-    "<bash-input>",
-    "<bash-stdout>",
-    "<bash-stderr>",
-    "<task-notification>",
-    "<teammate-message",
-    "<user-prompt-submit-hook>",
-    "<session-start-hook>",
-    "Caveat: The messages below",
-    "This session is being continued from",
-    "[Request interrupted by user",
-    "Stop hook feedback:",
-)
-# Releases that give no `origin` still wrap what another agent or a timer sent, and nothing follows the wrapper.
-_WRAPPED = re.compile(r"(?:[^\n<]{0,80}sent a message[^\n<]{0,40}:\n)?<([\w-]+-(?:message|task|notification))[ >]")
 _RUN_THE_PLAN = "Implement the following plan:"
 _AFTER_THE_PLAN = "\n\nIf you need specific details from before exiting plan mode"
-_SDK_ENTRYPOINTS = ("sdk-ts", "sdk-py")
+_SDK_ENTRYPOINTS = ("sdk-cli", "sdk-ts", "sdk-py")
 _PLUGIN_FOLDER = re.compile(r"[/\\]\.claude(?:-[\w-]+|[/\\]plugins)(?:[/\\]|\Z)")
 _MAX_QUEUED = 100
 
@@ -65,7 +50,7 @@ def typed_text(text: str) -> str:
         arguments = _inside("command-args", text)
         # One word is a setting, as in `/model opus`.
         return arguments if re.search(r"\S\s+\S|[^\x00-\x7f]", arguments) else ""
-    return "" if text.startswith(_NOT_TYPED) else text
+    return "" if text.startswith(CLAUDE_CODE_NOISE) else text
 
 
 class _Session:
@@ -105,8 +90,7 @@ class _Session:
 
     def is_a_persons(self) -> bool:
         """Say whether the session is known to be a person's, whatever is added to it."""
-        is_known = self._names_a_person or self._entrypoint == "cli"
-        return is_known or not (self._is_a_plugins() or self._entrypoint in _SDK_ENTRYPOINTS)
+        return self._names_a_person or not (self._is_a_plugins() or self._entrypoint in _SDK_ENTRYPOINTS)
 
     def _is_a_plugins(self) -> bool:
         folder = next(iter(self.chat.folders), "")
@@ -121,6 +105,8 @@ class _Session:
             self._source.left_out = True
             for message in messages:
                 message.dropped = True
+        elif self._entrypoint == "sdk-cli":  # `claude -p`. A person may well have written its prompt.
+            self.chat.is_scripted = True
         else:
             # Scripts use the SDK, but so do editors. A person is known by coming back to an agent that does work.
             prompts = [message for message in messages if message.role == "user" and message.text]
@@ -162,9 +148,10 @@ class _Session:
         prompt = next((message for message in messages if message.role == "user"), blank)
         origin = mapping(record.get("origin")).get("kind")
         self._names_a_person |= origin == "human" or record.get("promptSource") == "typed"
+        self._names_a_person |= record.get("entrypoint") == "cli"
         if record.get("isMeta") or record.get("commandMode") == "task-notification":
             prompt.dropped = True
-        elif origin not in (None, "human") or record.get("promptSource") == "system" or _is_wrapped(prompt.text):
+        elif origin not in (None, "human") or record.get("promptSource") == "system" or is_automatic(prompt.text):
             prompt.disown()
         elif text.startswith("<command-message>") and (name := _inside("command-name", text)):
             # This order marks a skill or a prompt of the user's own, whose name is part of the request.
@@ -194,7 +181,7 @@ class _Queue:
         named = [item for item in self._waiting if not text or item[0] == text]
         if operation == "enqueue":
             # The queue also carries commands, and notices from tasks and from other agents.
-            if typed_text(text) and not (parsed(text) or _is_wrapped(text) or re.match(r"/[\w:-]+(?:\s|\Z)", text)):
+            if typed_text(text) and not (parsed(text) or is_automatic(text) or re.match(r"/[\w:-]+(?:\s|\Z)", text)):
                 self._waiting = [*self._waiting[-_MAX_QUEUED:], (text, record.get("timestamp"))]
             return []
         # `dequeue` starts a turn, with a record of its own, and `popAll` puts the text back in the editor.
@@ -276,10 +263,6 @@ def _text_of(content: object) -> str:
 
 def _inside(tag: str, text: str) -> str:
     return text.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0]
-
-
-def _is_wrapped(text: str) -> bool:
-    return bool((found := _WRAPPED.match(text)) and text.rstrip().endswith(f"</{found[1]}>"))
 
 
 def _add_details(messages: list[RawMessage], details: Json) -> None:

@@ -6,32 +6,13 @@ from collections.abc import Iterable, Iterator
 from memctl.formats.chat import Chat, RawMessage, Source
 from memctl.formats.content import call, exchange, is_call, is_result, split_content
 from memctl.formats.fields import Json, first, mapping, mappings, string
+from memctl.formats.notices import CODEX_NOISE
 from memctl.formats.tools import WorkTracker
 
-_NOT_TYPED = (
-    "# AGENTS.md instructions",
-    "<environment_context>",
-    "<user_instructions>",
-    "<INSTRUCTIONS>",
-    "<skill>",
-    "<turn_aborted>",
-    "<user_shell_command>",
-    "<subagent_notification>",
-    "<user_action>",
-    "<recommended_plugins>",
-    "<goal_context>",
-    "<codex_internal_context",
-    "<hook_prompt",
-    "Another language model started",
-)
 _IMAGE_FRAME = re.compile(r"</?image(?: [^<>]*)?>")
 _IDE_REQUEST = re.compile(r"^## My request[^\n:]*:?", re.M)
 _FOLDER = re.compile(r"(?:<cwd>|Current working directory: )([^<\n]+)")
 _OWN_COMMAND = re.compile(r"<user_shell_command>\s*<command>(.*?)</command>\s*<result>(.*)</result>", re.S)
-# Text that Codex sends under the role `user`, though it is its own: a warning to the model, a timer's prompt.
-_OWN_WORDS = re.compile(
-    r"Warning: (?:apply_patch was requested|The maximum number of)|Automation: [^\n]*\nAutomation ID:"
-)
 
 
 def recognises(record: Json) -> bool:
@@ -70,6 +51,7 @@ class _Session:
         self.chat = Chat(id=string(header.get("id")), started=source.time(header.get("timestamp")), agent="codex")
         self.chat.remote = string(git.get("repository_url"))
         self.chat.copied_from.append(string(header.get("forked_from_id")))
+        self.chat.is_scripted = header.get("source") == "exec"
         self.is_subagent = not mapping(header.get("source")).keys().isdisjoint(("subagent", "internal"))
         source.left_out |= self.is_subagent
         self._source, self._work = source, WorkTracker()
@@ -115,7 +97,7 @@ class _Session:
         time = self._source.time(timestamp)
         messages = split_content("user", item.get("content"), time, typed=_typed)
         for message in messages:
-            if message.role == "user" and (_OWN_WORDS.match(message.text) or _has_nothing_typed(item)):
+            if message.role == "user" and _has_nothing_typed(item):
                 message.disown()
         for text in (string(part.get("text")) for part in mappings(item.get("content"))):
             if text.startswith("<environment_context>") and (folder := _FOLDER.search(text)):
@@ -163,6 +145,6 @@ def _has_nothing_typed(item: Json) -> bool:
 
 def _typed(text: str) -> str:
     text = text.strip()
-    if text.startswith(_NOT_TYPED) or _IMAGE_FRAME.fullmatch(text):
+    if text.startswith(CODEX_NOISE) or _IMAGE_FRAME.fullmatch(text):
         return ""
     return _IDE_REQUEST.split(text, maxsplit=1)[-1] if text.startswith("# ") else text

@@ -88,7 +88,7 @@ _PASSES_COUNTED = re.compile(r"(?i)\b[1-9]\d* (?:tests? )?pass(?:ed|ing)?\b")
 _COMPLAINT = re.compile(r"(?:/\S*/)?(?:\(eval\)|([\w-]+)):(?: ?(?:line )?\d+:)? ")
 _SHELLS = ("bash", "sh", "zsh", "fatal", None)
 _SHOWS_FILES = re.compile(
-    r"(?:^|[;&\n(])\s*(?:\w+ )?(?:cat|sed|nl|head|tail|e?grep|rg|bat|git (?:diff|show|log|grep))\s"
+    r"(?:^|[;&\n(])\s*(?:\w+ )?(?:cat|sed|nl|head|tail|e?grep|rg|bat|diff|git (?:diff|show|log|grep))\s"
 )
 _SHOWS_A_LOG = re.compile(r"\.log\b|\.output\b|\slogs?(?:-failed)?\b(?<!git log)|--log\b|journalctl")
 _RULE = re.compile(r"([-=_~*#.━─═⎯│╭╮╰╯┌┐└┘^])\1{3,}")
@@ -135,20 +135,32 @@ def unwrap(output: str) -> Output:
     return Output(text.strip(), int(found["code"]) if "code" in found else None, found.get("job", ""))
 
 
-def summarize_run(command: str, output: str, failed: bool | None) -> Summary:
-    """Find the errors in a command's output, and judge whether it failed. `failed` is what its exit code says."""
+def judge_run(command: str, output: str, failed: bool | None = None) -> Summary:
+    """Find the errors in a command's output, as any agent gives it, and judge whether the command failed.
+
+    `failed` is what the agent says. It and an exit code are believed, unless a pipe or the like hid the real one.
+    """
+    return summarize_run(command, unwrap(output), failed)
+
+
+def summarize_run(command: str, output: Output, failed: bool | None) -> Summary:
+    """Do as `judge_run` does, for output that is unwrapped already."""
+    if output.exit_code is not None:
+        failed = output.exit_code != 0
     steps = main_steps(command)
     only_looks = not steps and not _SHOWS_A_LOG.search(command)
-    has_errors = failed or bool(_errors(command, _lines(output), only_looks))
     # A secret may run over several lines, so it has to go before any are picked out.
-    lines = _lines(redact(output) if has_errors or "private" in output.lower() else output)
-    errors = _errors(command, lines, only_looks) if has_errors else []
-    if not steps:
-        # grep, diff and test exit with 1 to say "no", and an error in a log is not the fault of `tail`.
-        failed = True if errors and only_looks else None if failed else failed
-    elif failed is None or (not failed and _hides_exit_code(command, steps[-1])):
-        failed = _failed_by_its_end(lines, errors, otherwise=failed)
-    if failed:
+    lines = _lines(redact(output.text))
+    errors = _errors(command, lines, only_looks)
+    if output.job:
+        failed = None
+    elif failed is None or (not failed and _hides_exit_code(command, steps[-1] if steps else "")):
+        if steps:
+            failed = _failed_by_its_end(lines, errors, otherwise=failed)
+        elif errors and only_looks:  # An error in a log is not the fault of `tail`.
+            failed = True
+    # When grep, diff or test exit with 1 to say "no", what they print is a file's text and no error.
+    if failed and (errors or not (only_looks and _SHOWS_FILES.search(command))):
         return _failure(lines, errors)
     errors = _within_limits(errors)
     return Summary(_joined(errors, lines[-3:]) if errors else _excerpt(lines, with_end=bool(steps)), errors, failed)
@@ -210,7 +222,8 @@ def _is_complaint(line: str, command: str) -> bool:
 
 def _hides_exit_code(command: str, last_step: str) -> bool:
     """Tell whether the exit code is that of something after the real work, as in `| tail` or `|| true`."""
-    after = one_line(command.replace("2>&1", "")).rpartition(last_step)[2]
+    after = one_line(command.replace("2>&1", ""))
+    after = after.rpartition(last_step)[2] if last_step else after
     return "pipefail" not in command and "<<" not in command and bool(re.search(r"[|;]", after))
 
 
@@ -228,7 +241,9 @@ def _failed_by_its_end(lines: list[str], errors: list[str], otherwise: bool | No
 
 def _failure(lines: list[str], errors: list[str]) -> Summary:
     end = lines[-_LAST_LINES:]
-    errors = _within_limits(errors or (end if len(lines) <= _LAST_LINES else end[-3:]))
+    # A program that is called wrongly says why, and then how to call it.
+    usage = next((place for place, line in enumerate(lines[:_LAST_LINES]) if line.lower().startswith("usage:")), 0)
+    errors = _within_limits(errors or lines[:usage] or (end if len(lines) <= _LAST_LINES else end[-3:]))
     return Summary(_joined(errors, end), errors, True)
 
 
@@ -257,8 +272,7 @@ def _excerpt(lines: list[str], with_end: bool) -> str:
     text = " ".join(lines)
     if len(text) <= _EXCERPT_CHARACTERS:
         return text
-    start = redact(text[: _EXCERPT_CHARACTERS * 8])
     if not with_end:
-        return shorten(start, _EXCERPT_CHARACTERS)
+        return shorten(text, _EXCERPT_CHARACTERS)
     half = _EXCERPT_CHARACTERS // 2
-    return f"{shorten(start, half)} {redact(text[-_EXCERPT_CHARACTERS * 8 :])[-half:].partition(' ')[2]}"
+    return f"{shorten(text, half)} {text[-half:].partition(' ')[2]}"

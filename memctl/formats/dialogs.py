@@ -4,16 +4,22 @@ Agents hand all of these to their model as a tool's result.
 """
 
 import re
+from typing import Literal
 
 from memctl.formats.fields import Json, first, items, mapping, mappings, parsed, string
 
-_REFUSAL = re.compile(
+_BY_THE_USER = re.compile(
     r"(?:Error: )?(?:The user doesn't want to (?:proceed|take this action)|Permission for this tool use was denied"
-    r"|Claude requested permissions|This command requires approval|\[Request interrupted by user"
-    r"|<tool_use_error>(?:Sibling tool call errored|Cancelled)"  # Claude Code
-    r"|(?:exec command|patch) rejected by user|aborted by user"  # Codex
-    r"|\[Operation Cancelled\]|Plan rejected\."  # Gemini CLI
+    r"|(?:Exit code \d+\n)?\[Request interrupted by user"  # Claude Code
+    r"|(?:exec command|patch) rejected by user|(?:Wall time: .*\n)?aborted by user"  # Codex
+    r"|\[Operation Cancelled\]|Plan rejected\.|Command was cancelled by user"  # Gemini CLI
+    r"|Tool execution aborted"  # opencode
     r"|The user (?:rejected (?:permission|this tool call)|denied this operation))"  # opencode, Copilot CLI, Cline
+)
+# Nobody was there to allow the call, or another call of the same round failed.
+_BY_THE_AGENT = re.compile(
+    r"(?:Error: )?(?:Claude requested permissions|This command requires approval"
+    r"|<tool_use_error>(?:Sibling tool call errored|Cancelled))"
 )
 _REASON = re.compile(r"(?:the user said|(?:following|User) feedback):\s*", re.I)
 _AFTER_THE_REASON = re.compile(r"\n\n(?:Note: The user's next message|The plan is stored at: )|<system-reminder>")
@@ -23,9 +29,10 @@ _QUOTED_ANSWER = re.compile(r'"([^\n]{1,2000}?)"="(.{0,20000}?)"(?=, "|\. |\.?\Z
 _NO_ANSWER = ("", "[No preference]", "Unanswered")
 
 
-def is_refusal(output: str) -> bool:
-    """Tell whether a tool's result says that the tool was not allowed to run."""
-    return bool(_REFUSAL.match(output.lstrip()))
+def stopped_by(output: str) -> Literal["user", "agent"] | None:
+    """Tell who refused or interrupted a call, if its result says that anyone did."""
+    output = output.lstrip()
+    return "user" if _BY_THE_USER.match(output) else "agent" if _BY_THE_AGENT.match(output) else None
 
 
 def reason_for_refusal(output: str) -> str:

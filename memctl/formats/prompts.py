@@ -3,7 +3,8 @@
 import re
 
 from memctl.base.model_markup import cut_spans
-from memctl.formats.chat import RawMessage
+from memctl.formats.chat import Chat, RawMessage
+from memctl.formats.notices import is_automatic
 
 # A plugin names its block after itself or its job: `relevant-memories`, `hindsight_memories`, `supermemory-context`.
 # It is the name's compound form that sets it apart from the `<context>` that people write.
@@ -18,16 +19,21 @@ _TOOL_OUTPUT = re.compile(
 )
 
 
-def keep_only_typed(messages: list[RawMessage]) -> None:
-    """Cut recalled text out of the user's messages, and take the role from those that hold nothing else."""
-    for message in messages:
+def keep_only_typed(chat: Chat) -> None:
+    """Cut recalled text out of the user's messages, and take the role from those that hold nothing else.
+
+    A chat in which no prompt is left to the user is marked as a script's.
+    """
+    for message in chat.messages:
         if message.role != "user":
             continue
         text = message.stored_text or message.text
-        if _TOOL_OUTPUT.match(text):
+        if _TOOL_OUTPUT.match(text) or is_automatic(text):
             message.disown()
         else:
             store_typed(message, without_recalled(text))
+    prompts = [one for one in chat.messages if "user" in (one.role, one.former_role) and one.text and not one.dropped]
+    chat.is_scripted |= bool(prompts) and all(prompt.role != "user" for prompt in prompts)
 
 
 def without_recalled(text: str) -> str:

@@ -128,7 +128,7 @@ def read_chats(data: io.BufferedReader, source: Source, format: str | None = Non
         for chat in chats:
             chat.messages = WorkTracker().describe(chat.messages)
             if not chat.is_notes:
-                keep_only_typed(chat.messages)
+                keep_only_typed(chat)
                 for message in (one for one in chat.messages if one.role == "user"):
                     source.warn_of_open_span(message.text, "message")
             yield chat

@@ -13,11 +13,12 @@ from memctl.formats.command_output import Summary, commits_made, summarize_failu
 from memctl.formats.fields import Json, first, items, mapping, mappings, parsed, string
 from memctl.records.types import Role, Work
 
-MAX_COMMAND_CHARACTERS = 2000
+MAX_COMMAND_CHARACTERS = 8000
 MAX_LISTED = 100  # Paths or to-dos on one call.
+_RECEIPT_CHARACTERS = 2000
 APPROVED_PLAN = "Approved plan:\n\n"
 
-Kind = Literal["run", "poll", "read", "edit", "todos", "add task", "update task", "ask", "propose"]
+Kind = Literal["run", "poll", "read", "edit", "todos", "add task", "update task", "ask", "propose", "other"]
 # Names are compared in lower case and without underscores, so that `read_file` and `ReadFile` are one.
 _NAMES: dict[Kind, str] = {
     "run": "bash powershell shell shellcommand localshell container.exec execcommand exec terminal runshellcommand "
@@ -45,6 +46,7 @@ _PATH_KEYS = (
     "file_paths",
     "include",
 )
+_FOLDER_KEYS = ("workdir", "cwd", "dir_path", "directory", "working_directory")
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)", re.M)
 _OPEN_CHECKBOX = re.compile(r"^[ \t]*(?:[-*] )?\[[ -]\] (.+)", re.M)
 _CLOSED = ("completed", "done", "cancelled", "deleted")
@@ -94,14 +96,11 @@ class WorkTracker:
             message.call = f"#{self._calls_without_id}"
 
     def _describe_call(self, message: RawMessage, written: object) -> None:
-        if not (kind := _KINDS.get(message.name.lower().replace("_", ""))):
-            return
-        arguments = mapping(written) or parsed(string(written)) or {"input": written}
+        kind = _KINDS.get(message.name.lower().replace("_", ""), "other")
+        arguments = {} if kind == "other" else mapping(written) or parsed(string(written)) or {"input": written}
         if kind in ("run", "read", "edit"):
             work = _command_or_paths(kind, arguments)
-            kind, arguments = work.get("action", kind), {}  # type: ignore[assignment]
-            if not work:
-                return
+            kind, arguments = work.get("action", "other"), {}  # type: ignore[assignment]
         else:
             work = self._plan(kind, arguments, message.call)
         if work:
@@ -110,8 +109,8 @@ class WorkTracker:
             message.stored_text = work.get("command") or "\n".join(listed) or "nothing left to do"
         if message.call:
             self._calls[message.call] = _Call(kind, message, arguments)
-            if work:
-                work["call"] = message.call
+            if kind != "poll":  # Its result is that of the command which it asks about.
+                message.work["call"] = message.call
 
     def _plan(self, kind: Kind, arguments: Json, call: str) -> Work:
         listed = first(arguments, "todos", "plan")
@@ -136,11 +135,10 @@ class WorkTracker:
             call = self._jobs.get(str(first(call.arguments, "session_id", "task_id", "bash_id"))) or call
         # A file may begin with the words of a refusal, so they count only if the tool is not known to have worked.
         may_be_refused = result.failed is not False or (call is not None and call.kind == "propose")
-        if may_be_refused and dialogs.is_refusal(result.output):
-            return self._refused(message, call, result)
-        if not call:
-            if result.failed:
-                message.work = Work(failed=True, errors=summarize_failure(unwrap(result.output).text).errors)
+        if may_be_refused and (who := dialogs.stopped_by(result.output)):
+            return self._stopped(message, call, result, who)
+        if not call or call.kind == "other":
+            _record_other(message, call, result)
         elif call.kind in ("run", "poll"):
             self._ran(message, call, result)
         elif result.failed or call.kind not in ("ask", "propose"):
@@ -149,22 +147,24 @@ class WorkTracker:
             return _said_in_dialog(message, call, result)
         return []
 
-    def _refused(self, message: RawMessage, call: _Call | None, result: ToolResult) -> list[RawMessage]:
+    def _stopped(
+        self, message: RawMessage, call: _Call | None, result: ToolResult, who: Literal["user", "agent"]
+    ) -> list[RawMessage]:
         reason = dialogs.reason_for_refusal(result.output)
         if call or reason:
             message.stored_text = _NOT_RUN
-        if call and call.kind == "edit":  # It changed nothing. A command that never ran neither passed nor failed.
-            message.work = Work(call=message.call, failed=True)
+        if call:
+            message.work = Work(call=call.message.call, stopped=who)
         self._tasks.pop(message.call, None)
         return [_speech(message, "user", reason, "reason")] if reason else []
 
     def _ran(self, message: RawMessage, call: _Call, result: ToolResult) -> None:
         output, command = unwrap(result.output), call.message.work.get("command", "?")
-        failed = result.failed if output.exit_code is None else output.exit_code != 0
-        summary = summarize_run(command, output.text, failed)
-        if job := output.job or string(result.details.get("backgroundTaskId")):
-            self._jobs[job] = call
-            summary = summary._replace(text=summary.text or "still running", failed=None)
+        output = output._replace(job=output.job or string(result.details.get("backgroundTaskId")))
+        summary = summarize_run(command, output, result.failed)
+        if output.job:
+            self._jobs[output.job] = call
+            summary = summary._replace(text=summary.text or "still running")
         if not summary.text and summary.failed:
             summary = summary._replace(text=f"exit code {output.exit_code}" if output.exit_code else "failed")
         _record(message, call, summary)
@@ -173,7 +173,7 @@ class WorkTracker:
 
     def _finished(self, message: RawMessage, call: _Call, result: ToolResult) -> None:
         """Keep of a read, an edit or a to-do list only whether it worked, and why not."""
-        output = unwrap(result.output[:MAX_COMMAND_CHARACTERS] if result.failed is False else result.output)
+        output = unwrap(result.output[:_RECEIPT_CHARACTERS] if result.failed is False else result.output)
         failed = result.failed
         if failed is None and call.kind != "read":
             failed = bool(output.exit_code or _SAYS_IT_FAILED.match(output.text))
@@ -193,6 +193,18 @@ def _record(message: RawMessage, call: _Call, summary: Summary) -> None:
         message.work["errors"] = summary.errors
 
 
+def _record_other(message: RawMessage, call: _Call | None, result: ToolResult) -> None:
+    """Note how the call of an unknown tool went. The start of its output is kept as it is."""
+    message.work = Work(call=message.call) if call else Work()
+    failed = result.failed
+    if failed is None and _SAYS_IT_FAILED.match(result.output):
+        failed = True
+    if failed:
+        message.work |= Work(failed=True, errors=summarize_failure(unwrap(result.output).text).errors)
+    elif call and failed is not None:
+        message.work["failed"] = False
+
+
 def _command_or_paths(kind: Kind, arguments: Json) -> Work:
     """Describe a call that runs, reads or edits. One whose arguments are not as expected gets no description."""
     several = "\n".join(map(_listed_command, items(arguments.get("commands"))))
@@ -203,7 +215,7 @@ def _command_or_paths(kind: Kind, arguments: Json) -> Work:
     if kind == "run":
         if len(command) > MAX_COMMAND_CHARACTERS:
             command = redact(command)[: MAX_COMMAND_CHARACTERS - 1] + "…"  # A secret must not be cut in half.
-        return Work(action="run", command=command) if command else {}
+        return Work(action="run", command=command, folder=string(first(arguments, *_FOLDER_KEYS))) if command else {}
     named = first(arguments, *_PATH_KEYS) or [file.get("path") for file in mappings(arguments.get("files"))]
     paths = [path for path in items(named) or [named] if string(path)][:MAX_LISTED]
     is_read = kind == "read" or arguments.get("command") == "view"

@@ -36,6 +36,8 @@ def tidy_work(work: Work, text: str) -> Work:
         tidied["call"] = make_id("", work["call"])[:10]
     if "command" in work:
         tidied["command"] = text
+    if "folder" in work:
+        tidied["folder"] = label(work["folder"], _LINE_CHARACTERS)
     for key in ("paths", "todos", "errors"):
         if key in work:
             tidied[key] = [label(line, _LINE_CHARACTERS) for line in work[key]]

@@ -59,6 +59,8 @@ def _add_labels(message: Message, raw: RawMessage, chat: Chat, place: Place) -> 
         message["branch"] = _label(raw.branch)
     if chat.agent:
         message["agent"] = _label(chat.agent)
+    if chat.is_scripted:
+        message["scripted"] = True
     if chat.is_notes and chat.title:
         message["title"] = _label(chat.title)
 
@@ -67,6 +69,8 @@ def _add_work(message: Message, raw: RawMessage, folder: str, place: Place) -> N
     work = raw.work.copy()
     if "paths" in work:
         work["paths"] = list(dict.fromkeys(relative_path(path, folder, place) for path in work["paths"]))
+    if "command" in work and (inside := relative_path(work.pop("folder", "") or ".", folder, place)) != ".":
+        work["folder"] = inside
     # mypy wants the keys that only Message has.
     message.update(tidy_work(work, message["text"]))  # type: ignore[typeddict-item]
     if "paths" in work:

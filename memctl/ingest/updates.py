@@ -21,7 +21,7 @@ from memctl.workspace.change import Change
 
 LIVE_SOURCE = "compress"  # It stores tool results whole, which no reading of a log improves on.
 # Paths are not compared, since they are written otherwise on a machine that lacks the repository.
-_CONTENT = ("action", "command", "todos", "failed", "errors", "commits")
+_CONTENT = ("call", "action", "command", "folder", "todos", "failed", "stopped", "errors", "commits", "scripted")
 _IDS_PER_EVENT = 5000
 
 

@@ -30,16 +30,18 @@ class Commit(TypedDict):
 
 
 class Work(TypedDict, total=False):
-    """What a coding agent's tool call did, in the same terms for every agent. An unknown tool has none of this."""
+    """What a coding agent's tool call did, in the same terms for every agent. An unknown tool has no `action`."""
 
     call: str  # The same on a call and on its result.
     # On the call.
     action: Literal["run", "edit", "read", "plan"]
     command: str
+    folder: str  # Where the command began, written as paths are. Left out at the top of the repository.
     paths: list[str]  # Relative to the repository, where they are inside it.
     todos: list[str]  # All that are open after it.
     # On the result.
-    failed: bool
+    failed: bool  # Left out where the log does not show how the call ended.
+    stopped: Literal["user", "agent"]  # Who refused or interrupted the call, which then neither passed nor failed.
     errors: list[str]
     commits: list[Commit]
 
@@ -58,6 +60,7 @@ class Message(Work):
     project: NotRequired[str]
     branch: NotRequired[str]
     agent: NotRequired[str]  # The program whose log it came from.
+    scripted: NotRequired[bool]  # A script or a timer started its chat, and not a person.
     title: NotRequired[str]  # Of its chat or note. The latest one holds.
     repository: NotRequired[str]  # Its project's remote or first commit, by which other machines know it.
     precedes: NotRequired[str]  # The message that it was said before, if that one was stored first.

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import dropwhile
 
 from memctl.base.text import one_line, vocabulary
 from memctl.records.types import Commit, Message
@@ -10,16 +11,20 @@ from memctl.records.types import Commit, Message
 # Programs that show something, or only set the scene for the next one.
 _VIEWERS = vocabulary(
     """
-    [ ag awk basename cat cd column cut date diff dirname du echo env export fd file find grep head jq less ls lsof nl
-    pgrep printf ps pwd readlink realpath rg sed set sleep sort stat tail tee test tr tree true type uniq wc which xargs
-    do done else fi for if then while chmod mkdir touch
+    [ [[ ag awk basename cat cd column cut date diff dirname du echo export fd file find grep head jq less ls lsof nl
+    pgrep printf ps pwd readlink realpath rg sed set sleep sort stat tail tee test tr tree true type uniq wc which
+    done fi for chmod mkdir touch
     """
 )
-# Second and third words that make any program a viewer: `git log`, `gh pr view`, `kubectl get`.
+_POWERSHELL_VIEWER = r"(?i)(?:get|select|where|sort|format|measure|out|write|test|foreach|resolve)-[a-z]+|set-location"
+# Words that are followed by the real program.
+_PREFIXES = vocabulary("! do elif else env if then time until while xargs")
+# Programs whose second or third word is a verb, and the verbs that only show: `git log`, `gh pr view`, `kubectl get`.
+_WITH_VERBS = vocabulary("aws az brew docker gcloud gh git glab helm hg jj kubectl npm pip pnpm podman svn systemctl")
 _VIEWING_VERBS = vocabulary(
     """
-    --help --version blame branch describe diff get grep list log logs ls ls-files ls-remote ls-tree merge-base ps
-    remote rev-list rev-parse show show-ref status view
+    blame branch describe diff get grep list log logs ls ls-files ls-remote ls-tree merge-base ps remote rev-list
+    rev-parse show show-ref status view
     """
 )
 _STEP = r"""(?:"(?:[^"\\]|\\.)*+"|'[^']*+'|\d?>&\d|[^;&|\n])++"""
@@ -28,7 +33,7 @@ _HERE_DOCUMENT = r"(?s)<<-?\s*(['\"]?)(\w+)\1(?P<rest>[^\n]*)(?P<body>.*?)(?:\n\
 
 @dataclass
 class Run:
-    """One shell command, and how it went."""
+    """One call of a tool, such as a shell command, and how it went."""
 
     call: Message
     result: Message | None = None
@@ -49,6 +54,11 @@ class Run:
     def passed(self) -> bool:
         return bool(self.result and "failed" in self.result and not self.failed)
 
+    @property
+    def stopped(self) -> str:
+        """Who refused or interrupted it: "user", "agent" or nobody."""
+        return self.result.get("stopped", "") if self.result else ""
+
 
 @dataclass
 class Turn:
@@ -56,9 +66,21 @@ class Turn:
 
     messages: list[Message] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)  # The paths that were edited, each once.
-    runs: list[Run] = field(default_factory=list)
+    calls: list[Run] = field(default_factory=list)  # Of every tool.
     commits: list[Commit] = field(default_factory=list)
     todos: list[str] | None = None  # Those left open, if the turn touched the list.
+
+    @property
+    def runs(self) -> list[Run]:
+        """The shell commands."""
+        return [run for run in self.calls if run.call.get("action") == "run"]
+
+    @property
+    def other_tool_messages(self) -> list[Message]:
+        """The calls and results of tools that have no `action`."""
+        known = {one["call"] for one in self.messages if "action" in one and "call" in one}
+        tools = (one for one in self.messages if one["role"] == "tool")
+        return [one for one in tools if "action" not in one and one.get("call") not in known]
 
     @property
     def request(self) -> Message | None:
@@ -104,25 +126,30 @@ def command_names(command: str) -> set[str]:
 
 
 def _only_looks(step: str) -> bool:
-    words = [word for word in step.lstrip("({! ").split() if "=" not in word or word.startswith("-")]
+    words = [word for word in step.lstrip("({ ").split() if "=" not in word or word.startswith("-")]
+    words = list(dropwhile(lambda word: word in _PREFIXES or word.startswith(("-", "{}")), words))
     if not words or words[0].startswith(("#", ")", "}")):
         return True
-    program = words[0].rpartition("/")[2]
+    program, verbs = words[0].rpartition("/")[2], set(words[1:3])
     if program in _VIEWERS:
         return not (program == "sed" and "-i" in words)
-    return not _VIEWING_VERBS.isdisjoint(words[1:3])
+    if program in _WITH_VERBS and verbs & _VIEWING_VERBS and not verbs & {"run", "test", "exec"}:
+        return True
+    return bool(verbs & {"--help", "--version"} or re.fullmatch(_POWERSHELL_VIEWER, program))
 
 
 def _turn(messages: list[Message]) -> Turn:
     turn = Turn(messages)
-    results = {message["call"]: message for message in messages if "call" in message and "action" not in message}
+    linked: dict[str, Run] = {}
     for message in messages:
-        result = results.get(message.get("call", ""))
         turn.commits += message.get("commits", [])
         turn.todos = message.get("todos", turn.todos)
-        if message.get("action") == "run":
-            turn.runs.append(Run(message, result))
-        elif message.get("action") == "edit" and not (result and result.get("failed")):
-            turn.changed += message.get("paths", [])
-    turn.changed = list(dict.fromkeys(turn.changed))
+        key = message.get("call", "")
+        if "action" in message or (key and key not in linked and "name" in message):
+            linked[key] = Run(message)
+            turn.calls.append(linked[key])
+        elif key and key in linked:
+            linked[key].result = message
+    edits = (run for run in turn.calls if run.call.get("action") == "edit" and not (run.failed or run.stopped))
+    turn.changed = list(dict.fromkeys(path for run in edits for path in run.call.get("paths", [])))
     return turn

@@ -212,3 +212,66 @@ def test_open_todos_and_commits_are_kept(name, arguments, work):
 
     assert (turn.todos, turn.commits) == (["Glaze"], [{"hash": "455487e", "subject": "Cool"}])
     assert turn.runs[0].passed
+
+
+def steps_log(*steps, **more):
+    turns = [("user", "Go."), *anthropic(steps)]
+    return jsonl(*(claude(n, *message) | more for n, message in enumerate(turns, 1)))
+
+
+@pytest.mark.parametrize("command", ["pytest -k status", "env CI=1 pytest", "cargo test list", "gh pr view 7"])
+def test_an_exit_code_is_believed_whatever_the_command_looks_like(command, work):
+    (run,) = work(steps_log(("Bash", {"command": command}, f"Exit code 1\n{OUTPUT}", True))).runs
+
+    assert run.failed and ERROR in run.errors
+
+
+def test_a_search_that_exits_with_1_has_failed_but_the_text_that_it_showed_is_no_error(work):
+    (run,) = work(steps_log(("Bash", {"command": "cat a.py; grep x b.py"}, f"Exit code 1\n{OUTPUT}", True))).runs
+
+    assert (run.failed, run.errors) == (True, [])
+
+
+def test_a_wrong_flag_is_the_error_and_the_usage_after_it_is_not(work):
+    output = "Exit code 1\nunknown flag: --wide\n\nUsage: gh pr diff\n" + "".join(f"  --flag{n}\n" for n in range(9))
+
+    assert work(steps_log(("Bash", {"command": "gh pr diff --wide"}, output, True))).runs[0].errors == [
+        "unknown flag: --wide"
+    ]
+
+
+def test_a_call_of_any_tool_failed_passed_or_was_stopped(work):
+    turn = work(
+        steps_log(
+            ("mcp__tracker__file", {"parent": "K-1"}, "parent must be a UUID", True),
+            ("mcp__tracker__file", {"parent": "0b1e"}, "Filed.", False),
+            ("Edit", {"file_path": PATH}, "The user doesn't want to proceed with this tool use.", True),
+            ("Bash", {"command": "make"}, "Exit code 137\n[Request interrupted by user for tool use]", True),
+            ("Grep", {"pattern": "x"}, "<tool_use_error>Sibling tool call errored</tool_use_error>", True),
+        )
+    )
+
+    assert [(run.failed, run.passed, run.stopped, run.errors) for run in turn.calls] == [
+        (True, False, "", ["parent must be a UUID"]),
+        (False, True, "", []),
+        (False, False, "user", []),
+        (False, False, "user", []),
+        (False, False, "agent", []),
+    ]
+    assert not turn.changed
+
+
+def test_a_command_is_stored_whole_with_the_folder_in_which_it_began(work):
+    command = "export GLAZE=test && cd db && make load"
+    turn = work(
+        steps_log(("Bash", {"command": command, "workdir": "web"}, "", False), ("Bash", {"command": "ls"}, "", False))
+    )
+
+    assert [(run.command, run.call.get("folder")) for run in turn.runs] == [(command, "web"), ("ls", None)]
+
+
+@pytest.mark.parametrize(("entrypoint", "scripted"), [("cli", None), ("sdk-cli", True), ("sdk-py", True)])
+def test_a_chat_that_a_script_started_is_marked(entrypoint, scripted, work):
+    turn = work(steps_log(("Bash", {"command": "ls"}, "", False), entrypoint=entrypoint))
+
+    assert {message.get("scripted") for message in turn.messages} == {scripted}
