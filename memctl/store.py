@@ -47,8 +47,6 @@ class Store:
             from memctl.workspace.transaction import finish_interrupted
 
             finish_interrupted(workspace)
-        if problem := reading_problem(workspace):
-            log.warning("%s", problem)
         return cls(workspace, dry_run=dry_run)
 
     def __enter__(self) -> Self:
@@ -63,6 +61,8 @@ class Store:
 
     @cached_property
     def index(self) -> Index:
+        if problem := reading_problem(self.workspace):
+            log.warning("%s", problem)
         return Index.open(self.workspace)
 
     def snapshot(self) -> "Snapshot":

@@ -1,8 +1,11 @@
-"""The functions in `memctl.__all__`."""
+"""The names in `memctl.__all__`."""
+
+import inspect
 
 import pytest
 
 import memctl as api
+from memctl.cli.app import COMMANDS
 
 CHAT = [{"role": "user", "content": "Which cone for bisque?"}, {"role": "assistant", "content": "Cone 04, slowly."}]
 
@@ -29,3 +32,27 @@ def test_undo_and_forget(workspace):
 def test_messages_and_paths_exclude_each_other(workspace, tmp_path):
     with pytest.raises(api.MemctlError, match="takes no paths"):
         api.consolidate(tmp_path, messages=CHAT)
+
+
+def test_each_command_is_a_method_and_a_listed_function():
+    names = {name.replace("-", "_") for name in COMMANDS} - {"hook", "mcp"}
+    assert names <= set(dir(api)) & set(dir(api.Memory))
+    assert list(inspect.signature(api.pin).parameters) == ["facts", "workspace", "dry_run"]
+
+
+def test_memory_takes_the_commands_own_arguments(memctl, workspace):
+    with api.Memory.open(workspace) as memory:
+        memory.remember("Deploys are frozen on Fridays", tag="ops", project="shop")
+        memory.pin("frozen on Fridays")
+        packed = memory.pack("deploy", budget=500, project="shop", tag="ops")
+        assert [change["job"] for change in memory.log(limit=2)] == ["pin", "remember"]
+        assert memory.doctor(no_llm=True)["ok"]
+    assert "Fridays" in packed
+    assert packed == memctl("pack", "deploy", "--budget", "500", "--project", "shop", "--tag", "ops").out
+
+
+def test_a_dry_run_changes_nothing(workspace):
+    assert api.remember("The kiln is electric", dry_run=True, workspace=workspace)["new"]
+    with api.Memory.open(dry_run=True) as memory:
+        assert memory.remember("The kiln is electric")["new"]
+    assert not api.pack()

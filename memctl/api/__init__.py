@@ -1,59 +1,77 @@
-"""The one way in. The CLI, the hook, the MCP server and the public functions all call `Memory`.
+"""`Memory`, which the command line, the MCP server and the functions of `memctl.__all__` all call.
 
-A method imports its job when it is called, so that `pack` and `hook` load nothing that they do not use.
+A method imports its command when it is called, so that `pack` loads nothing that it does not use.
 """
 
 import logging
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ParamSpec, Self
 
-from memctl.base.errors import MemctlError
-from memctl.base.paths import readable
+from memctl.base.errors import UsageError
 from memctl.index.scope import Scope
 from memctl.packing.options import Format, Pack, PackOptions
 from memctl.projects import Projects
-from memctl.records.times import Day
+from memctl.records.times import NIGHTLY_TIME, Day, parse_time_of_day
 from memctl.records.types import Actor
 from memctl.store import Progress, Store
 from memctl.workspace.layout import Location
 
 if TYPE_CHECKING:
-    from memctl.base.checks import Check
     from memctl.commands.compact import CompactReport
+    from memctl.commands.discover import Discovered, StoredFinds
     from memctl.commands.facts import Marked, Remembered
     from memctl.commands.facts.from_files import RememberedFiles
     from memctl.commands.forget import ForgetReport
+    from memctl.commands.init import InitReport
     from memctl.commands.log import GivenToChat, LoggedChange
     from memctl.commands.search import Hit
     from memctl.commands.show import Shown, Why
     from memctl.commands.status import Status
     from memctl.commands.sync import SyncReport
     from memctl.commands.undo import UndoReport
+    from memctl.compression import CompressReport
     from memctl.dreaming.report import DreamReport
     from memctl.dreaming.waiting import Waiting
-    from memctl.ingest.reports import ConsolidateReport, Found, FoundMemory, ImportReport
+    from memctl.ingest.reports import ConsolidateReport
+    from memctl.integrations.connect import Connection
+    from memctl.integrations.doctor import Diagnosis
+    from memctl.integrations.nightly import NightlyReport
+    from memctl.integrations.schedule import Schedule
     from memctl.llm import Model
     from memctl.packing.into import SharedReport
 
-__all__ = ["Format", "Memory", "Pack", "PackOptions", "Scope"]
+__all__ = ["Format", "Memory"]
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
-Paths = Sequence[str | PathLike[str]]
+Arguments = ParamSpec("Arguments")
+
+
+def _text_of(report: Callable[Arguments, Pack]) -> Callable[Arguments, str]:
+    """Make `pack` from `pack_report`, so that their arguments are written once."""
+
+    def pack(*args: Arguments.args, **kwargs: Arguments.kwargs) -> str:
+        """Return the best context for a query, or with none a briefing, as the text that the command prints."""
+        return report(*args, **kwargs)["text"]
+
+    vars(pack)["__wrapped__"] = report
+    return pack
 
 
 class Memory:
-    """An open workspace, with a method for each command. Each returns what that command's `--json` prints."""
+    """An open workspace. Each method is the command or flag of its name, and returns what its `--json` prints.
+
+    A failure raises `MemctlError`. Work that was only partly done (exit code 3) returns a report whose `problems` is
+    not empty. Nothing asks for confirmation.
+    """
 
     def __init__(self, store: Store) -> None:
-        self._store, self.workspace, self.dry_run, self.now = store, store.workspace, store.dry_run, store.now
+        self._store, self.workspace = store, store.workspace
 
     @classmethod
     def open(cls, workspace: Location = None, *, dry_run: bool = False, progress: Progress | None = None) -> Self:
-        """Find a workspace as the command line does. Use the result in a `with` block."""
+        """Find a workspace as the command line does, for a `with` block. `dry_run` holds for every call on it."""
         store = Store.open(workspace, dry_run=dry_run)
         store.progress = progress or store.progress
         return cls(store)
@@ -64,32 +82,44 @@ class Memory:
     def __exit__(self, *_: object) -> None:
         self._store.close()
 
-    def open_model(self, name: str | None = None, no_llm: bool = False) -> "Model | None":
-        """Open the named model or else the user's own, under this workspace's spending caps."""
-        from memctl.llm import open_model
+    @staticmethod
+    def init(
+        *,
+        model: str | None = None,
+        model_command: str | None = None,
+        clone: str | None = None,
+        dry_run: bool = False,
+        workspace: Location = None,
+    ) -> "InitReport":
+        """Create, adopt or join a workspace, and save the model if one is given."""
+        from memctl.commands.init import init
+        from memctl.llm import set_up_model
 
-        return open_model(self.workspace, name, no_llm)
-
-    def project_of(self, folder: str) -> str | None:
-        """Name the project that a folder belongs to, and remember it for when the folder is gone."""
-        return Projects(self._store).of_folder(folder)
+        chosen = set_up_model(model, model_command, dry_run)["model"] if model or model_command else None
+        return init(workspace, clone=clone, dry_run=dry_run) | {"model": chosen}
 
     def consolidate(
         self,
-        paths: Paths = (),
-        *,
+        *paths: str | PathLike[str],
         format: str | None = None,
         since: Day = None,
         project: str | None = None,
         messages: Sequence[Mapping[str, Any]] | None = None,
         conversation: str | None = None,
-        model: "Model | None" = None,
+        model: str | None = None,
+        no_llm: bool = False,
     ) -> "ConsolidateReport":
-        """Store new messages, and write history entries for them."""
+        """Store new messages, and write history entries for them. `format` is the command's `--from`.
+
+        In place of paths, give `messages`, in OpenAI's or Anthropic's form. Pass the whole chat each time, with a
+        `conversation` name of your choice: what is stored already is not stored again.
+        """
+        from memctl.commands.discover import follow_top_level_memory
         from memctl.ingest.consolidate import consolidate
 
+        chosen = self._model(model, no_llm)
         if not paths and messages is None:
-            self._follow_top_level_memory()
+            follow_top_level_memory(self._store)
         return consolidate(
             self._store,
             paths,
@@ -98,110 +128,119 @@ class Memory:
             project=self._named(project),
             messages=messages,
             conversation=conversation,
-            model=model,
+            model=chosen,
         )
 
-    def import_chats(self, paths: Paths, *, ends_only: bool = False) -> "ImportReport":
-        """Store new messages, and leave their entries for later. `ends_only` skips what was read of a long log."""
-        from memctl.ingest.importing import import_chats
+    def discover(self, *, since: str | None = None, model: str | None = None, no_llm: bool = False) -> "Discovered":
+        """List the agents' logs, memory and rules on this machine, with what storing them would add."""
+        from memctl.commands.discover import discover
 
-        return import_chats(self._store, paths, ends_only=ends_only)
+        return discover(self._store, self._model(model, no_llm), since)
 
-    def needs_repack(self) -> bool:
-        """Say whether git has so many loose objects that `repack` is worth its time."""
-        from memctl.workspace.git import Repository
+    def store_discovered(self, chosen: "Discovered", *, since: str | None = None) -> "StoredFinds":
+        """Store what `discover` listed, or a part of it, with no model call. The logs become sources."""
+        from memctl.commands.discover import store_discovered
 
-        return Repository(self.workspace.root).has_many_loose_objects()
+        return store_discovered(self._store, chosen, since)
 
-    def repack(self) -> None:
-        """Let git store the last commits as deltas."""
-        from memctl.workspace.transaction import repack
-
-        repack(self.workspace)
-
-    def discover(self, model: "Model | None", since: str | None = None) -> "list[Found]":
-        """List the agents' logs on this machine, with what importing them would add."""
-        from memctl.ingest.discovery import discover
-
-        return discover(self._store, model, since)
-
-    def discover_memory_files(self) -> "list[FoundMemory]":
-        """List other tools' memory and rules on this machine, with how many facts each would add."""
-        from memctl.ingest.discovery import memory_places
-
-        with Memory(Store(self.workspace, dry_run=True)) as preview:
-            found: list[FoundMemory] = []
-            for tool, path in memory_places():
-                with suppress(MemctlError, OSError):  # It is empty, excluded or unreadable, so there is no offer.
-                    found.append(
-                        {"agent": tool, "path": readable(path), "facts": len(preview.remember_file(path)["added"])}
-                    )
-        return [place for place in found if place["facts"]]
-
-    def adopt_neighbours(self) -> tuple[int, int]:
-        """Read the MEMORY.md and daily notes that OpenClaw keeps here, and count the new facts and entries."""
-        from memctl.ingest.consolidate import consolidate
-
-        facts, notes = self._follow_top_level_memory(), self.workspace.daily_notes()
-        return facts, consolidate(self._store, notes)["entries"] if notes else 0
-
-    def add_sources(self, paths: list[str]) -> None:
-        """Add folders to those that `consolidate` reads when it is given no path."""
-        from memctl.ingest.discovery import add_sources
-
-        add_sources(paths)
-
-    def refresh_index(self) -> None:
-        """Bring the index up to date, however long that takes."""
-        self._store.index.refresh()
-
-    def dream(self, model: "Model | None", *, retry: bool = False) -> "DreamReport":
+    def dream(self, *, retry: bool = False, model: str | None = None, no_llm: bool = False) -> "DreamReport":
         """Distil pending entries into the Markdown files and skills."""
         from memctl.dreaming import dream
 
-        return dream(self._store, model, retry=retry)
+        return dream(self._store, self._model(model, no_llm), retry=retry)
 
-    def accept(self, hold: str) -> "DreamReport":
-        """Make the edits that a dream held back."""
-        from memctl.dreaming import accept
-
-        return accept(self._store, hold)
-
-    def decline(self, hold: str) -> None:
-        """Drop the edits that a dream held back."""
-        from memctl.dreaming import decline
-
-        decline(self._store, hold)
-
-    def waiting(self) -> "list[Waiting]":
+    def review(self) -> "list[Waiting]":
         """List what waits for the user's decision, with its evidence."""
         from memctl.dreaming import list_waiting
 
         return list_waiting(self._store)
 
-    def compact_history(self, model: "Model | None", *, keep: int | None = None) -> "CompactReport":
+    def accept(self, id: str) -> "DreamReport":
+        """Make the edits that a dream held back."""
+        from memctl.dreaming import accept
+
+        return accept(self._store, id)
+
+    def decline(self, id: str) -> None:
+        """Drop the edits that a dream held back."""
+        from memctl.dreaming import decline
+
+        decline(self._store, id)
+
+    def compact_history(
+        self, keep: int | None = None, *, model: str | None = None, no_llm: bool = False
+    ) -> "CompactReport":
         """Trim history.jsonl, and digest what left it."""
         from memctl.commands.compact import compact_history
 
-        return compact_history(self._store, model, keep=keep)
+        return compact_history(self._store, self._model(model, no_llm), keep=keep)
 
-    def pack(self, query: str, options: PackOptions, scope: Scope, *, summarize_with: "Model | None" = None) -> Pack:
-        """Choose the best context for a query, or with none a briefing, within a budget."""
+    def pack_report(
+        self,
+        query: str = "",
+        budget: int | None = None,
+        *,
+        max_chars: int | None = None,
+        format: Format = "markdown",
+        include: Sequence[str] = (),
+        ids: bool | None = None,
+        timestamps: bool = False,
+        max_item_chars: int | None = None,
+        only_relevant: bool = False,
+        facts_only: bool = False,
+        project: str | None = None,
+        tag: Sequence[str] = (),
+        since: Day = None,
+        until: Day = None,
+        as_of: Day = None,
+        summarize: bool = False,
+        model: str | None = None,
+        no_llm: bool = False,
+    ) -> Pack:
+        """Make a pack, and return its text with what `--explain` tells."""
         from memctl.packing import pack
 
-        return pack(self._store, query, options, self._checked(scope), summarize_with=summarize_with)
+        options = PackOptions(
+            budget=budget,
+            max_chars=max_chars,
+            format=format,
+            include=_listed(include),
+            ids=ids,
+            timestamps=timestamps,
+            max_item_chars=max_item_chars,
+            only_relevant=only_relevant,
+            facts_only=facts_only,
+        )
+        scope = self._checked(Scope.of(project, since, until, as_of, _listed(tag)))
+        summarizer = self._model(model, no_llm) if summarize else None
+        return pack(self._store, query, options, scope, summarize_with=summarizer)
 
-    def pack_into(self, file: str | PathLike[str], project: str | None, budget: int | None = None) -> "SharedReport":
+    pack = _text_of(pack_report)
+
+    def pack_into(
+        self, file: str | PathLike[str], *, project: str | None = None, budget: int | None = None
+    ) -> "SharedReport":
         """Keep a project's facts in a marked block of a file."""
         from memctl.packing.into import pack_into
 
         return pack_into(self._store, file, self._checked(Scope(project)).project, budget)
 
-    def search(self, query: str, scope: Scope, *, limit: int = 10) -> "list[Hit]":
-        """Find facts, messages, entries and skills, best match first."""
+    def search(
+        self,
+        query: str = "",
+        limit: int = 10,
+        *,
+        project: str | None = None,
+        tag: Sequence[str] = (),
+        since: Day = None,
+        until: Day = None,
+        as_of: Day = None,
+    ) -> "list[Hit]":
+        """Find facts, messages, entries and skills, best match first. With no query, list the chats, newest first."""
         from memctl.commands.search import search
 
-        return search(self._store, query, self._checked(scope), limit=limit)
+        scope = self._checked(Scope.of(project, since, until, as_of, _listed(tag)))
+        return search(self._store, query, scope, limit=limit)
 
     def show(self, id: str, *, context: int = 3) -> "Shown":
         """Read a record in its surroundings."""
@@ -219,17 +258,17 @@ class Memory:
         self,
         text: str,
         *,
-        tags: Sequence[str] = (),
+        tag: Sequence[str] = (),
         importance: int | None = None,
         pin: bool = False,
         project: str | None = None,
         replaces: str | None = None,
         by: Actor = "user",
     ) -> "Remembered":
-        """Put a fact into MEMORY.md now."""
+        """Put a fact into MEMORY.md now. `replaces` names one that it corrects, by id or by words."""
         from memctl.commands.facts import remember
 
-        project = self._named(project)
+        tags, project = _listed(tag), self._named(project)
         return remember(
             self._store, text, tags=tags, importance=importance, pin=pin, project=project, replaces=replaces, by=by
         )
@@ -238,7 +277,7 @@ class Memory:
         self,
         path: str | PathLike[str],
         *,
-        tags: Sequence[str] = (),
+        tag: Sequence[str] = (),
         importance: int | None = None,
         pin: bool = False,
         project: str | None = None,
@@ -246,16 +285,22 @@ class Memory:
         """Add a fact for each item of another tool's memory or rules."""
         from memctl.commands.facts.from_files import remember_files
 
-        project = self._named(project)
+        tags, project = _listed(tag), self._named(project)
         return remember_files(self._store, path, tags=tags, importance=importance, pin=pin, project=project)
 
-    def set_pinned(self, facts: Sequence[str], *, pinned: bool) -> "Marked":
-        """Pin or unpin facts, given by their ids or words."""
+    def pin(self, *facts: str) -> "Marked":
+        """Keep facts, given by their ids or words, in every pack and out of dream's reach."""
         from memctl.commands.facts import set_pinned
 
-        return set_pinned(self._store, facts, pinned=pinned)
+        return set_pinned(self._store, facts, pinned=True)
 
-    def used(self, ids: Sequence[str], *, by: Actor = "user") -> "Marked":
+    def unpin(self, *facts: str) -> "Marked":
+        """Release pinned facts."""
+        from memctl.commands.facts import set_pinned
+
+        return set_pinned(self._store, facts, pinned=False)
+
+    def used(self, *ids: str, by: Actor = "user") -> "Marked":
         """Report the items that helped, so that they rank higher and stay."""
         from memctl.commands.facts import used
 
@@ -296,38 +341,84 @@ class Memory:
         """Report what is stored, how full the memory is, and what waits."""
         from memctl.commands.status import status
 
-        return status(self._store, self.open_model())
+        return status(self._store, self._model(None, no_llm=False))
 
-    def sync(self, remote: str | None = None, *, push: bool = True) -> "SyncReport":
+    def doctor(self, *, fix: bool = False, model: str | None = None, no_llm: bool = False) -> "Diagnosis":
+        """Check the files, index, git, model, hooks and schedule. `fix` first makes the repairs that lose nothing."""
+        from memctl.integrations.doctor import doctor
+
+        return doctor(self._store, fix=fix, model=model, no_llm=no_llm)
+
+    def compress(
+        self, messages: Sequence[Mapping[str, Any]] | Mapping[str, Any], budget: int | None = None, **options: Any
+    ) -> "CompressReport":
+        """Call `memctl.compress`, which needs no workspace, and save what it cuts in this one."""
+        from memctl.compression import compress
+
+        return compress(messages, budget, **options, dry_run=self._store.dry_run, workspace=self.workspace.root)
+
+    def sync(self, remote: str | None = None) -> "SyncReport":
         """Pull, merge and push through a git remote."""
         from memctl.commands.sync import sync
 
-        return sync(self._store, remote, push=push)
+        return sync(self._store, remote)
 
-    def check(self, *, fix: bool = False) -> "list[Check]":
-        """Check the workspace's files, index and repository. With `fix`, first make the repairs that lose nothing."""
-        from memctl.commands.doctor import check_workspace
+    def schedule(self, *, at: str = NIGHTLY_TIME, show: bool = False, remove: bool = False) -> "Schedule":
+        """Have cron or launchd start the nightly run at a time of day; or show that schedule, or remove it."""
+        from memctl.integrations import schedule
 
-        return check_workspace(self._store, fix=fix)
+        due, now, dry_run = parse_time_of_day(at), self._store.now(), self._store.dry_run
+        if show:
+            return schedule.show(self.workspace, now)
+        if remove:
+            return schedule.remove(self.workspace, now, dry_run=dry_run)
+        return schedule.install(self.workspace, now, due, dry_run=dry_run)
 
-    def _follow_top_level_memory(self) -> int:
-        """Add what is new in a MEMORY.md that another program keeps at the top of the workspace, and count it."""
-        if not (path := self.workspace.top_level_memory()):
-            return 0
-        from memctl.commands.facts.from_files import remember_files
+    def schedule_text(self, scheduler: str = "cron", *, at: str = NIGHTLY_TIME) -> dict[str, str]:
+        """Write the schedule for cron, systemd or launchd, as `schedule --print` does."""
+        from memctl.integrations.timers import Timer
 
-        try:
-            return len(remember_files(self._store, path, may_be_empty=True)["added"])
-        except MemctlError as error:
-            log.warning("%s", error.with_fix)
-            return 0
+        timer = Timer.of(self.workspace.root, parse_time_of_day(at))
+        return {"name": timer.name, "text": timer.written_for(scheduler)}
+
+    def run_nightly(self, *, at: str = NIGHTLY_TIME, if_due: bool = False, quiet: bool = True) -> "NightlyReport":
+        """Do the nightly run now, as `schedule --run` does. Unless it is `quiet`, each step prints as it goes."""
+        from memctl.integrations.nightly import run_nightly
+
+        if self._store.dry_run:
+            raise UsageError(
+                "--run has no dry run, since each step builds on the last.", fix="Try: memctl dream --dry-run"
+            )
+        return run_nightly(self.workspace, self._store.now, parse_time_of_day(at), if_due=if_due, quiet=quiet)
+
+    def connect(self, agent: str, *, remove: bool = False) -> "Connection":
+        """Add memctl's hooks and MCP server to an agent's settings, or take them out."""
+        from memctl.integrations.connect import connect, disconnect
+
+        if remove:
+            return disconnect(agent, dry_run=self._store.dry_run)
+        return connect(agent, self.workspace.root, dry_run=self._store.dry_run)
+
+    def project_of(self, folder: str) -> str | None:
+        """Name the project that a folder belongs to, and remember it for when the folder is gone."""
+        return Projects(self._store).of_folder(folder)
+
+    def _model(self, name: str | None, no_llm: bool) -> "Model | None":
+        from memctl.llm import open_model
+
+        return open_model(self.workspace, name, no_llm)
 
     def _named(self, project: str | None) -> str | None:
         return Projects(self._store).named(project) if project else project
 
     def _checked(self, scope: Scope) -> Scope:
         """Resolve a scope's project. Warn of a project or a tag that nothing has, since it may be mistyped."""
-        scope = replace(scope, project=self._named(scope.project))
+        scope = Projects(self._store).resolved(scope)
         for name in self._store.index.read(lambda reader: list(reader.unknown_names(scope))):
-            log.warning("Nothing in memory has %s.", name)
+            logger.warning("Nothing in memory has %s.", name)
         return scope
+
+
+def _listed(values: Sequence[str]) -> tuple[str, ...]:
+    """A string is a sequence too, but `tag="ops"` does not mean three tags."""
+    return (values,) if isinstance(values, str) else tuple(values)

@@ -4,7 +4,7 @@ import typer
 
 from memctl.base.text import plural
 from memctl.cli import output
-from memctl.cli.options import DryRun, Json, ModelName, NoLlm, choose_model, open_memory
+from memctl.cli.options import DryRun, Json, ModelName, NoLlm, open_memory, tell_if_no_model
 from memctl.records.ids import short
 
 if TYPE_CHECKING:
@@ -28,7 +28,8 @@ def compact_history(
     Example: memctl compact-history --keep 200
     """
     with open_memory(context, dry_run=dry_run) as memory:
-        report = memory.compact_history(choose_model(memory, model, no_llm), keep=keep)
+        tell_if_no_model(model, no_llm)
+        report = memory.compact_history(keep, model=model, no_llm=no_llm)
     output.show(report, as_json, lambda report: _render(report, dry_run))
     output.exit_if_partly_done(report["problems"])
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from memctl.api import functions
+import memctl
 from memctl.base.errors import UsageError
 from memctl.base.text import plural
 from memctl.cli import output
@@ -46,7 +46,7 @@ def compress(
     Example: memctl compress --budget 100000 < messages.json > shorter.json
     """
     envelope = _read(file)
-    report = functions.compress(
+    report = memctl.compress(
         envelope.value, budget, target=target, ratio=ratio, need=need, keep_recent=keep_recent, strategy=strategy,
         summarizer=summarizer, protect=protect or (), pin=pin or (), tasks=_read_tasks(tasks) if tasks else None,
         save=not no_save, model=model, no_llm=no_llm, dry_run=dry_run, workspace=context.obj,
@@ -69,8 +69,10 @@ def _read(file: str) -> Envelope:
 
 
 def _read_tasks(path: Path) -> list[object]:
+    from memctl.compression.tasks import read_task_list
+
     with path.open("rb") as stream:
-        return functions.read_task_list(read_text(stream, str(path)), str(path))
+        return read_task_list(read_text(stream, str(path)), str(path))
 
 
 def _fit(report: "CompressReport", need: int) -> str:

@@ -6,12 +6,13 @@ import typer
 from memctl.base.errors import UsageError
 from memctl.base.text import plural
 from memctl.cli import output
-from memctl.cli.options import DryRun, Json, ModelName, NoLlm, choose_model, open_memory
+from memctl.cli.options import DryRun, Json, ModelName, NoLlm, open_memory, tell_if_no_model
 from memctl.cli.wording import spending
 from memctl.formats.registry import FORMATS
 from memctl.workspace.settings import config_path
 
 if TYPE_CHECKING:
+    from memctl.commands.discover import Discovered
     from memctl.ingest.reports import ConsolidateReport, Found, FoundMemory
 
 
@@ -54,15 +55,16 @@ def consolidate(
         )
     if project and not paths:
         raise UsageError("--project would put all your sources in one project.", fix="Name the files or folders too.")
-    with open_memory(context, dry_run=dry_run) as memory:
-        chosen = memory.open_model(model, no_llm) if discover else choose_model(memory, model, no_llm)
-        if discover:
-            found, files = memory.discover(chosen, since), memory.discover_memory_files()
-        else:
-            report = memory.consolidate(paths or (), format=format, since=since, project=project, model=chosen)
     if discover:
-        _offer(context, found, files, since, yes=yes, dry_run=dry_run, as_json=as_json)
+        with open_memory(context, dry_run=dry_run) as memory:
+            found = memory.discover(since=since, model=model, no_llm=no_llm)
+        _offer(context, found, since, yes=yes, dry_run=dry_run, as_json=as_json)
         return
+    with open_memory(context, dry_run=dry_run) as memory:
+        tell_if_no_model(model, no_llm)
+        report = memory.consolidate(
+            *paths or (), format=format, since=since, project=project, model=model, no_llm=no_llm
+        )
     output.show(report, as_json, lambda report: _describe(report, bool(paths), dry_run))
     output.exit_if_partly_done(report["problems"])
 
@@ -107,16 +109,10 @@ def _written(report: "ConsolidateReport") -> str:
 
 
 def _offer(
-    context: typer.Context,
-    found: "list[Found]",
-    files: "list[FoundMemory]",
-    since: str | None,
-    *,
-    yes: bool,
-    dry_run: bool,
-    as_json: bool,
+    context: typer.Context, discovered: "Discovered", since: str | None, *, yes: bool, dry_run: bool, as_json: bool
 ) -> None:
-    """List what was found, and store what the user accepts. The logs become sources, for later runs to read."""
+    """List what was found, and store what the user accepts."""
+    found, files = discovered["found"], discovered["memory_files"]
     if not as_json:
         listing = [*map(_describe_place, found), *map(_describe_file, files)]
         output.write("".join(listing) or "Found no agent's logs or memory in the usual places.\n")
@@ -127,24 +123,20 @@ def _offer(
 
     offered = [place for place in found if place["messages"] or not place["is_source"]]
     logs = [place for place in offered if accepts(f"Store the chats in {place['path']}, now and from now on?")]
-    chosen = [file["path"] for file in files if accepts(f"Remember the facts in {file['path']}?")]
-    added = [place["path"] for place in logs if not place["is_source"]]
+    chosen = [file for file in files if accepts(f"Remember the facts in {file['path']}?")]
     with open_memory(context) as memory:
-        if added:
-            memory.add_sources(added)
-        stored = memory.consolidate([place["path"] for place in logs], since=since) if logs else None
-        facts = sum(len(memory.remember_file(path)["added"]) for path in chosen)
+        done = memory.store_discovered({"found": logs, "memory_files": chosen}, since=since)
+    added, stored = done["added"], done["stored"]
     lines = [
         f"Added {plural(len(added), 'source')} to {config_path()}." if added else "",
-        f"Remembered {plural(facts, 'fact')}." if chosen else "",
+        f"Remembered {plural(done['facts'], 'fact')}." if chosen else "",
         _stored(stored, dry_run=False) if stored else "",
     ]
     if logs or chosen:
         lines.append("Next: memctl dream, then in a project: memctl pack --project .")
     elif offered or files:
         lines.append("Nothing was stored. To store it all, with no model call: memctl consolidate --discover --yes")
-    report = {"found": found, "added": added, "memory_files": files, "stored": stored, "facts": facts}
-    output.show(report, as_json, lambda _: "\n".join(filter(None, lines)))
+    output.show({**discovered, **done}, as_json, lambda _: "\n".join(filter(None, lines)))
     output.exit_if_partly_done(stored["problems"] if stored else [])
 
 

@@ -23,10 +23,8 @@ def doctor(
 
     Example: memctl doctor --fix
     """
-    from memctl.integrations import doctor as job
-
     with open_memory(context, dry_run=dry_run) as memory:
-        diagnosis = job.doctor(memory, fix=fix, model=model, no_llm=no_llm)
+        diagnosis = memory.doctor(fix=fix, model=model, no_llm=no_llm)
     output.show(diagnosis, as_json, _render)
     if not diagnosis["ok"]:
         raise typer.Exit(1)

@@ -10,7 +10,7 @@ import typer
 from memctl.base.errors import UsageError
 from memctl.base.text import one_line, plural, shorten
 from memctl.cli import output
-from memctl.cli.options import DryRun, Json, ModelName, NoLlm, choose_model, open_memory
+from memctl.cli.options import DryRun, Json, ModelName, NoLlm, open_memory, tell_if_no_model
 from memctl.cli.wording import diff, spending
 from memctl.records.ids import short
 from memctl.workspace.runs import IN_NIGHTLY_RUN
@@ -50,7 +50,11 @@ def dream(
         if review:
             _review(memory, as_json, asks=sys.stdin.isatty() and sys.stdout.isatty() and not (as_json or dry_run))
             return
-        report = memory.accept(accept) if accept else memory.dream(choose_model(memory, model, no_llm), retry=retry)
+        if accept:
+            report = memory.accept(accept)
+        else:
+            tell_if_no_model(model, no_llm)
+            report = memory.dream(retry=retry, model=model, no_llm=no_llm)
     output.show(report, as_json, lambda report: "\n".join(_lines(report, dry_run)))
     if report["stopped"] and report["spent"]:
         output.tell(f"Stopped early. {report['stopped']}")
@@ -60,12 +64,12 @@ def dream(
 
 
 def _review(memory: "Memory", as_json: bool, *, asks: bool) -> None:
-    waiting = memory.waiting()
+    waiting = memory.review()
     if not asks or not waiting:
         output.show(waiting, as_json, _listing)
         return
     for one in waiting:
-        if all(other["id"] != one["id"] for other in memory.waiting()):  # An earlier answer has settled it.
+        if all(other["id"] != one["id"] for other in memory.review()):  # An earlier answer has settled it.
             continue
         output.write("\n".join([*_waiting_lines(one), ""]))
         while (answer := typer.prompt("Accept? yes, no, skip or quit", default="skip").lower()[:1]) not in "ynsq":

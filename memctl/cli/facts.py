@@ -51,11 +51,11 @@ def remember(
         )
     with open_memory(context, dry_run=dry_run) as memory:
         if file:
-            read = memory.remember_file(file, tags=tag or [], importance=importance, pin=pin, project=project)
+            read = memory.remember_file(file, tag=tag or [], importance=importance, pin=pin, project=project)
             output.show(read, as_json, lambda read: _from_files(read, dry_run))
             return
         text = text_or_stdin(" ".join(words or []))
-        fact = memory.remember(text, tags=tag or [], importance=importance, pin=pin, project=project, replaces=replaces)
+        fact = memory.remember(text, tag=tag or [], importance=importance, pin=pin, project=project, replaces=replaces)
     output.show(fact, as_json, lambda fact: _remembered(fact, dry_run))
     for old in [] if as_json else fact["similar"]:
         output.tell(f"This looks like an older version: {shorten(old['text'], 100)}")
@@ -88,7 +88,7 @@ def pin(context: typer.Context, wanted: Facts, dry_run: DryRun = False, as_json:
     Example: memctl pin "frozen on Fridays"
     """
     with open_memory(context, dry_run=dry_run) as memory:
-        report = memory.set_pinned(wanted, pinned=True)
+        report = memory.pin(*wanted)
     _show(report, as_json, "Would pin" if dry_run else "Pinned")
 
 
@@ -98,7 +98,7 @@ def unpin(context: typer.Context, wanted: Facts, dry_run: DryRun = False, as_jso
     Example: memctl unpin "frozen on Fridays"
     """
     with open_memory(context, dry_run=dry_run) as memory:
-        report = memory.set_pinned(wanted, pinned=False)
+        report = memory.unpin(*wanted)
     _show(report, as_json, "Would unpin" if dry_run else "Unpinned")
 
 
@@ -115,7 +115,7 @@ def used(
     Example: memctl used f3a9c01de m77b20f41
     """
     with open_memory(context, dry_run=dry_run) as memory:
-        report = memory.used(ids)
+        report = memory.used(*ids)
     _show(report, as_json, "Would note the use of" if dry_run else "Noted the use of")
 
 

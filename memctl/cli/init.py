@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from memctl.api import functions
+from memctl.api import Memory
 from memctl.base.text import plural
 from memctl.cli import output
 from memctl.cli.options import DryRun, Json
@@ -27,9 +27,7 @@ def init(
 
     Example: memctl -w ~/memory init --model ollama_chat/llama3.2
     """
-    report = functions.init(
-        model=model, model_command=model_command, clone=clone, dry_run=dry_run, workspace=context.obj
-    )
+    report = Memory.init(model=model, model_command=model_command, clone=clone, dry_run=dry_run, workspace=context.obj)
     output.show(report, as_json, lambda report: _render(report, dry_run))
 
 

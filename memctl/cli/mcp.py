@@ -26,6 +26,6 @@ def mcp(
     """
     if not find_spec("mcp"):
         raise MemctlError("The MCP library is not installed.", fix="Reinstall memctl with its `mcp` extra.")
-    from memctl.integrations.mcp_server import serve
+    from memctl.mcp_server import serve
 
     serve(Workspace.open(context.obj).root, project)

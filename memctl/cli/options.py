@@ -3,16 +3,13 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from memctl.api import Memory
 from memctl.cli import output
-
-if TYPE_CHECKING:
-    from memctl.llm import Model
-
+from memctl.workspace.settings import load_user_config
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would change, and change nothing.")]
@@ -29,12 +26,13 @@ def open_memory(context: typer.Context, *, dry_run: bool = False) -> Iterator[Me
         yield memory
 
 
-def choose_model(memory: Memory, name: str | None, no_llm: bool) -> "Model | None":
-    """Open the model that the flags ask for. If there is none, say so on a terminal."""
-    model = memory.open_model(name, no_llm)
-    if not model and not no_llm and sys.stderr.isatty():
+def tell_if_no_model(name: str | None, no_llm: bool) -> None:
+    """On a terminal, say that a command which could use a model has none."""
+    if name or no_llm or not sys.stderr.isatty():
+        return
+    config = load_user_config()
+    if not (config.model or config.model_command):
         output.tell("No model is set, so none is used. To set one: memctl init --model NAME")
-    return model
 
 
 def text_or_stdin(argument: str) -> str:

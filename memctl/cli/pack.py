@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from memctl.api import Format, PackOptions, Scope
+from memctl.api import Format
 from memctl.base.errors import UsageError
 from memctl.base.paths import readable
 from memctl.base.text import plural
@@ -16,8 +16,8 @@ from memctl.cli.options import (
     Since,
     Tags,
     Until,
-    choose_model,
     open_memory,
+    tell_if_no_model,
     text_or_stdin,
 )
 
@@ -75,27 +75,37 @@ def pack(
                 "--into writes a project's facts as they are.", fix="Give only --project and --budget too."
             )
         with open_memory(context, dry_run=dry_run) as memory:
-            output.show(memory.pack_into(into, project, budget), as_json, lambda report: _shared(report, dry_run))
+            shared = memory.pack_into(into, project=project, budget=budget)
+        output.show(shared, as_json, lambda report: _shared(report, dry_run))
         return
     if as_json and layout not in (None, "json"):
         raise UsageError(f"--json and --format {layout} contradict each other.", fix="Give one of them.")
     if model and not summarize:
         raise UsageError("--model has no use without --summarize.", fix="Add --summarize, or leave --model out.")
-    options = PackOptions(
-        budget=budget,
-        max_chars=max_chars,
-        format="json" if as_json else layout or "markdown",
-        include=include or (),
-        ids=ids,
-        timestamps=timestamps,
-        max_item_chars=max_item_chars,
-        only_relevant=only_relevant,
-        facts_only=facts_only,
-    )
-    text, scope = text_or_stdin(" ".join(query or [])), Scope.of(project, since, until, as_of, tags)
+    text = text_or_stdin(" ".join(query or []))
     with open_memory(context, dry_run=dry_run) as memory:
-        summarizer = choose_model(memory, model, no_llm) if summarize else None
-        packed = memory.pack(text, options, scope, summarize_with=summarizer)
+        if summarize:
+            tell_if_no_model(model, no_llm)
+        packed = memory.pack_report(
+            text,
+            budget,
+            max_chars=max_chars,
+            format="json" if as_json else layout or "markdown",
+            include=include or (),
+            ids=ids,
+            timestamps=timestamps,
+            max_item_chars=max_item_chars,
+            only_relevant=only_relevant,
+            facts_only=facts_only,
+            project=project,
+            tag=tags or (),
+            since=since,
+            until=until,
+            as_of=as_of,
+            summarize=summarize,
+            model=model,
+            no_llm=no_llm,
+        )
     output.write(packed["text"])
     if explain:
         from memctl.cli.explain import explanation

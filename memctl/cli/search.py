@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from memctl.api import Scope
 from memctl.base.text import clean, one_line, shorten
 from memctl.cli import output
 from memctl.cli.options import (
@@ -47,9 +46,9 @@ def search(
 
     Example: memctl search "deploy window" --since 2025-01-01
     """
-    text, scope = text_or_stdin(" ".join(query or [])), Scope.of(project, since, until, as_of, tags)
+    text = text_or_stdin(" ".join(query or []))
     with open_memory(context) as memory:
-        hits = memory.search(text, scope, limit=limit)
+        hits = memory.search(text, limit, project=project, tag=tags or (), since=since, until=until, as_of=as_of)
     if as_json or not sys.stdout.isatty():
         output.show(hits, as_json, lambda hits: "\n".join(map(_line, hits)))
     else:

@@ -1,14 +1,19 @@
 """Create a workspace, or adopt the files of one that nanobot or a person began. Nothing is overwritten."""
 
 import logging
+import shutil
 from pathlib import Path
 from typing import TypedDict
 
 from memctl.base.errors import MemctlError
 from memctl.base.text import plural
+from memctl.commands.discover import follow_top_level_memory
+from memctl.commands.sync import sync
+from memctl.ingest.consolidate import consolidate
 from memctl.ingest.work_log import listed
 from memctl.records import times
 from memctl.records.facts import DOCUMENTS
+from memctl.store import Store
 from memctl.workspace import history
 from memctl.workspace.change import Change
 from memctl.workspace.git import Repository
@@ -30,12 +35,38 @@ class InitReport(TypedDict):
     model: str | None  # If one was saved.
 
 
-def init(location: Location = None, *, dry_run: bool = False) -> InitReport:
-    """Create or adopt a workspace, and save the model if one is given."""
+def init(location: Location, *, clone: str | None, dry_run: bool) -> InitReport:
+    """Create, adopt or join a workspace. Also read the MEMORY.md and daily notes that OpenClaw keeps there."""
     root = locate(location)
+    report = _clone(root, clone, dry_run) if clone else _set_up(root, dry_run)
+    if not dry_run:
+        with Store(_workspace_at(root)) as store:
+            report["facts"] += follow_top_level_memory(store)
+            if notes := store.workspace.daily_notes():
+                report["entries"] += consolidate(store, notes)["entries"]
+    return report
+
+
+def _clone(root: Path, remote: str, dry_run: bool) -> InitReport:
+    """Join the workspace at a remote. Files that are here already are merged with it."""
+    if dry_run:
+        return {"workspace": str(root), "created": [], "facts": 0, "entries": 0, "model": None}
+    is_new = not root.exists()
+    root.mkdir(parents=True, exist_ok=True)
+    try:
+        with Store(_workspace_at(root)) as store:
+            received = sync(store, remote, push=False)
+    except MemctlError:
+        if is_new:
+            shutil.rmtree(root)
+        raise
+    return _set_up(root, dry_run=False) | {"facts": received["facts_added"], "entries": received["entries"]}
+
+
+def _set_up(root: Path, dry_run: bool) -> InitReport:
     if root.exists() and not root.is_dir():
         raise MemctlError(f"{root} is a file, not a folder.", fix="Name a folder with -w.")
-    workspace = workspace_at(root)
+    workspace = _workspace_at(root)
     if (root / ".git").is_dir() and not (root / SETTINGS).exists():
         _warn_if_in_use(root)
     if not (root / SETTINGS).exists():
@@ -76,7 +107,7 @@ def _name_other_files(workspace: Workspace) -> None:
         log.warning("Not read: %s. To take one in: memctl remember --file PATH", listed(others, 10, ", "))
 
 
-def workspace_at(root: Path) -> Workspace:
+def _workspace_at(root: Path) -> Workspace:
     """Open the workspace in a folder, with the default settings if it is not set up yet."""
     return Workspace.open(root) if (root / SETTINGS).exists() else Workspace(root, Settings())
 

@@ -18,15 +18,30 @@ log = logging.getLogger(__name__)
 
 def compress(
     messages: Sequence[Mapping[str, Any]] | Mapping[str, Any],
-    options: Options,
+    budget: int | None = None,
     *,
-    save: bool,
-    model: str | None,
-    no_llm: bool,
-    dry_run: bool,
-    workspace: Location,
+    target: int | None = None,
+    ratio: float | None = None,
+    need: int = 0,
+    keep_recent: int = 20_000,
+    strategy: str = "auto",
+    summarizer: str = "auto",
+    protect: Sequence[str] = (),
+    pin: Sequence[int] = (),
+    tasks: Sequence[object] | None = None,
+    save: bool = True,
+    model: str | None = None,
+    no_llm: bool = False,
+    dry_run: bool = False,
+    workspace: Location = None,
 ) -> CompressReport:
-    """Bring messages within a budget. The workspace is optional: without one, what is cut is not saved."""
+    """Bring OpenAI or Anthropic messages, or a request body with them, within a budget of tokens.
+
+    The shorter list is the result's "messages"; the input is never changed. If the model fails, the list is still
+    good and "problems" says why. Raises MemctlError when what must be kept does not fit. The workspace is optional:
+    without one, what is cut is not saved.
+    """
+    options = Options(budget, target, ratio, need, keep_recent, strategy, summarizer, protect, pin, tasks)
     root = locate(workspace)
     found = Workspace.open(root) if (root / SETTINGS).is_file() else None
     chosen = open_model(found, model, no_llm)

@@ -3,11 +3,13 @@
 from functools import partial
 from typing import TypedDict
 
-from memctl.api import Memory
 from memctl.base.checks import Check, check
 from memctl.base.errors import MemctlError
+from memctl.commands.doctor import check_workspace
 from memctl.integrations.connect import connected_agents
 from memctl.integrations.schedule import installed_line, schedule_problem, scheduler_name
+from memctl.llm import open_model
+from memctl.store import Store
 from memctl.workspace.runs import nightly_problem
 from memctl.workspace.settings import config_path
 
@@ -17,13 +19,13 @@ class Diagnosis(TypedDict):
     checks: list[Check]
 
 
-def doctor(memory: Memory, *, fix: bool = False, model: str | None = None, no_llm: bool = False) -> Diagnosis:
+def doctor(store: Store, *, fix: bool = False, model: str | None = None, no_llm: bool = False) -> Diagnosis:
     """Run every check. `fix` makes the safe repairs first."""
-    checks = memory.check(fix=fix)
+    checks = check_workspace(store, fix=fix)
     checks += [
-        check("model", partial(_model, memory, model, no_llm)),
-        check("hooks", partial(_hooks, memory)),
-        check("schedule", partial(_schedule, memory)),
+        check("model", partial(_model, store, model, no_llm)),
+        check("hooks", partial(_hooks, store)),
+        check("schedule", partial(_schedule, store)),
     ]
     first_with: dict[str, str] = {}
     for one in (one for one in checks if not one["ok"]):
@@ -32,22 +34,22 @@ def doctor(memory: Memory, *, fix: bool = False, model: str | None = None, no_ll
     return {"ok": all(one["ok"] for one in checks), "checks": checks}
 
 
-def _model(memory: Memory, name: str | None, no_llm: bool) -> str:
-    if not (model := memory.open_model(name, no_llm)):
+def _model(store: Store, name: str | None, no_llm: bool) -> str:
+    if not (model := open_model(store.workspace, name, no_llm)):
         return "not tried" if no_llm else f"none is set in {config_path()}"
     model.check()
     return f"{model.name} answers"
 
 
-def _hooks(memory: Memory) -> str:
-    agents = connected_agents(memory.workspace.root)
+def _hooks(store: Store) -> str:
+    agents = connected_agents(store.workspace.root)
     _raise_any(*agents.values())
     return f"connected to {', '.join(agents)}" if agents else "no agent is connected"
 
 
-def _schedule(memory: Memory) -> str:
-    _raise_any(schedule_problem(memory.workspace), nightly_problem(memory.workspace, memory.now()))
-    return f"{'nightly,' if installed_line(memory.workspace) else 'not'} in the {scheduler_name()}"
+def _schedule(store: Store) -> str:
+    _raise_any(schedule_problem(store.workspace), nightly_problem(store.workspace, store.now()))
+    return f"{'nightly,' if installed_line(store.workspace) else 'not'} in the {scheduler_name()}"
 
 
 def _raise_any(*problems: str | None) -> None:

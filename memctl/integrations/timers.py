@@ -9,7 +9,7 @@ from datetime import time
 from pathlib import Path
 from typing import Self
 
-from memctl.base.errors import MemctlError
+from memctl.base.errors import MemctlError, UsageError
 from memctl.integrations.program import memctl_command
 from memctl.llm.command import split_command
 from memctl.llm.presets import PRESETS
@@ -41,6 +41,13 @@ class Timer:
                     fix="Rename that folder.",
                 )
         return cls(timer_name(root), at.minute, command, environment)
+
+    def written_for(self, scheduler: str) -> str:
+        """Write the timer for the scheduler of this name."""
+        writers = {"cron": self.cron, "systemd": self.systemd, "launchd": self.launchd}
+        if scheduler not in writers:
+            raise UsageError(f"There is no scheduler {scheduler!r}.", fix=f"Name one of {', '.join(writers)}.")
+        return writers[scheduler]()
 
     def cron(self) -> str:
         from crontab import CronItem

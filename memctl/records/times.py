@@ -1,8 +1,10 @@
 """Times in records are RFC 3339 with an offset, so compare them as instants and never as strings."""
 
-from datetime import date, datetime
+from datetime import date, datetime, time
 
 from memctl.base.errors import UsageError
+
+NIGHTLY_TIME = "03:17"
 
 Day = date | str | None  # A day as a caller gives it.
 
@@ -40,3 +42,11 @@ def parse_day(given: Day, flag: str) -> date | None:
         return datetime.fromisoformat(given.strip()).date()
     except ValueError:
         raise UsageError(f"{flag} cannot be {given!r}.", fix="Write the date as YYYY-MM-DD.") from None
+
+
+def parse_time_of_day(text: str) -> time:
+    """Read the value of `--at`."""
+    try:
+        return datetime.strptime(text, "%H:%M").time()
+    except ValueError as error:
+        raise UsageError(f"--at cannot be {text!r}.", fix="Give a time on the 24-hour clock, such as 03:17.") from error

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import date, datetime
 
+from memctl.records.times import NIGHTLY_TIME
 from memctl.workspace import local_state
 from memctl.workspace.layout import Workspace
 
@@ -23,7 +24,7 @@ class Nightly:
     running: bool = False
     failed_step: str = ""
     lacked_login: bool = False  # The last try failed for that.
-    at: str = "03:17"  # When it falls due.
+    at: str = NIGHTLY_TIME  # When it falls due.
 
 
 def read_nightly(workspace: Workspace) -> Nightly:

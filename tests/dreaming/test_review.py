@@ -259,7 +259,7 @@ def test_a_fact_with_an_end_leaves_packs_at_once_and_its_file_at_the_next_dream(
     judging(model, facts=[{"text": away, "quote": "im on holiday", "until": str(last_day), "importance": 9}])
     then = datetime.fromisoformat(days_ago(6))
     with Memory(Store(Workspace.open(), clock=lambda: then)) as memory:
-        [fact] = memory.dream(memory.open_model())["added"]
+        [fact] = memory.dream()["added"]
 
     assert fact["text"] in memctl("pack", "--as-of", last_day).out
     assert away not in memctl("pack").out + memctl("pack", "holiday").out and lines(workspace) == [fact["text"]]

@@ -8,7 +8,7 @@ import pytest
 from agent_log import AgentLog
 from conftest import move_home, run_memctl
 
-from memctl.api import Memory, PackOptions, Scope
+from memctl import Memory
 from memctl.base.tokens import count_tokens
 
 LOCKED = "sqlite3.OperationalError: database is locked"
@@ -61,7 +61,7 @@ def work(stored, home, tmp_path, monkeypatch):
 
 def given(prompt, project="kiln"):
     with Memory.open() as memory:
-        return memory.pack(prompt, PackOptions(600, ids=True, only_relevant=True), Scope(project))["text"]
+        return memory.pack(prompt, 600, ids=True, only_relevant=True, project=project)
 
 
 def undated(text):
@@ -141,7 +141,7 @@ def test_an_earlier_copy_of_the_request_is_no_answer(work):
 def test_work_never_exceeds_the_budget(work, layout, query):
     with Memory.open() as memory:
         for budget in (0, 30, 75, 110, 160, 240, 400, 900):
-            packed = memory.pack(query, PackOptions(budget, format=layout), Scope(every_project=True))
+            packed = memory.pack_report(query, budget, format=layout)
             assert count_tokens(packed["text"]) <= packed["tokens"] <= budget
 
 

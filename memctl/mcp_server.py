@@ -13,7 +13,7 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from memctl import __version__
-from memctl.api import Memory, PackOptions, Scope
+from memctl.api import Memory
 from memctl.base.errors import MemctlError
 from memctl.base.text import shorten
 from memctl.llm.replies import map_texts
@@ -49,7 +49,7 @@ class Tools:
         Start here. Each item has an id in brackets, for show, why and used.
         """
         with self._memory() as memory:
-            return memory.pack(query, PackOptions(budget, ids=True), Scope(self._chosen(memory, project)))["text"]
+            return memory.pack(query, budget, ids=True, project=self._chosen(memory, project))
 
     def search(
         self,
@@ -64,7 +64,7 @@ class Tools:
         Use it to find one particular thing, or a fact that no longer holds.
         """
         with self._memory() as memory:
-            return _as_json(memory.search(query, Scope(self._chosen(memory, project)), limit=limit))
+            return _as_json(memory.search(query, limit, project=self._chosen(memory, project)))
 
     def show(
         self,
@@ -101,14 +101,14 @@ class Tools:
         with self._memory() as memory:
             project = project if replaces else self._chosen(memory, project)
             fact = memory.remember(
-                text, tags=tag or [], importance=importance, project=project, replaces=replaces, by="agent"
+                text, tag=tag or [], importance=importance, project=project, replaces=replaces, by="agent"
             )
         return _as_json(fact)
 
     def used(self, ids: Annotated[list[str], Field(min_length=1, description="Ids from pack or search.")]) -> str:
         """Report the recalled items that really helped, so that they rank higher and are kept. Leave out the rest."""
         with self._memory() as memory:
-            return _as_json(memory.used(ids, by="agent"))
+            return _as_json(memory.used(*ids, by="agent"))
 
     def _chosen(self, memory: Memory, project: str | None) -> str | None:
         if project is not None:
