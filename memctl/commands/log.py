@@ -54,12 +54,12 @@ def given(store: Store, *, limit: int = 20) -> list[GivenToChat]:
     """List what the hooks gave on this machine, newest first."""
     return [
         GivenToChat(
-            at=one["at"],
-            conversation=one["conversation"],
-            project=one["project"],
-            kind=one["kind"],
-            tokens=one["tokens"],
-            items=store.index.read(partial(_given_items, one["ids"])),
+            at=one.at,
+            conversation=one.conversation,
+            project=one.project,
+            kind=one.kind,
+            tokens=one.tokens,
+            items=store.index.read(partial(_given_items, one.ids)),
         )
         for one in given_recently(store.workspace)[:limit]
     ]

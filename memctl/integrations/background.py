@@ -1,17 +1,23 @@
 """What the hooks leave to a process that can outlast them: storing chats, repacking git, an overdue nightly run."""
 
-import os
 import shlex
 import sys
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from memctl.integrations.chats import drop_old_notes, known_transcripts
 from memctl.records.times import now
 from memctl.store import Store
-from memctl.workspace.layout import LOCAL, Workspace
+from memctl.workspace import local_state
+from memctl.workspace.layout import Workspace
 
-_FAILED = f"{LOCAL}/unstored"
+_FAILED = "unstored.json"
+
+
+@dataclass
+class _Unstored:
+    transcripts: list[str] = field(default_factory=list)
 
 
 def store_in_background(workspace: Workspace, transcript: str = "", *, timeout: float = 0) -> None:
@@ -42,7 +48,7 @@ def storing_problem(workspace: Workspace) -> str | None:
 
 
 def _failed(workspace: Workspace) -> list[str]:
-    return list(dict.fromkeys(filter(None, os.fsdecode(workspace.read(_FAILED)).split("\n"))))
+    return local_state.load(workspace, _FAILED, _Unstored).transcripts
 
 
 def _store(root: str, transcript: str) -> None:
@@ -59,9 +65,9 @@ def _store(root: str, transcript: str) -> None:
         # The list is read again, since another chat's process may have added to it meanwhile.
         failed = [path for path in dict.fromkeys([*_failed(workspace), *outcomes]) if not outcomes.get(path)]
         if failed:
-            workspace.path(_FAILED).write_bytes(os.fsencode("\n".join(failed)))
+            local_state.save(workspace, _FAILED, _Unstored(failed))
             return
-        workspace.path(_FAILED).unlink(missing_ok=True)
+        local_state.remove(workspace, _FAILED)
         store.index.refresh()
         if not transcript:
             drop_old_notes(workspace)

@@ -8,7 +8,7 @@ from memctl.base.text import clean
 from memctl.base.tokens import count_tokens
 from memctl.llm.backend import Backend, BadReply, Busy, CapReached, Reply, Request, TooLong
 from memctl.llm.replies import Shape, read_json, read_text
-from memctl.llm.spending import Call, Meter, Spent
+from memctl.llm.spending import Charge, Meter, Spent
 
 REPLY_TOKENS = 4096
 MARGIN_TOKENS = 1024
@@ -119,7 +119,7 @@ class Model:
     def _attempt(self, request: Request) -> Reply:
         # A failed attempt keeps this estimate, because a provider may bill a prompt that it never answered.
         sent = request.tokens + self._backend.added_tokens(request)
-        call = Call(sent, 0, self.price(sent, 0))
+        call = Charge(sent, 0, self.price(sent, 0))
         with self._meter.charge(call):
             reply = self._backend.complete(request)
             call.tokens_in = reply.tokens_in or sent

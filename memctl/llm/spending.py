@@ -1,17 +1,17 @@
 """What calls have cost, and the caps on it. The log is a file a day, holding counts and never text."""
 
-import json
 import logging
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import TypedDict
 
 from memctl.llm.backend import CapReached
 from memctl.records import times
-from memctl.workspace.layout import LOCAL, SETTINGS, Workspace
+from memctl.workspace import local_state
+from memctl.workspace.layout import SETTINGS, Workspace
 from memctl.workspace.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -24,12 +24,14 @@ class Spent(TypedDict):
 
 
 @dataclass(eq=False)
-class Call:
+class Charge:
     """An estimate while the call is in flight, and the real figures afterwards."""
 
     tokens_in: int
     tokens_out: int
     cost: float | None
+    at: str = ""  # These two are set in the log.
+    model: str = ""
 
 
 class Meter:
@@ -40,8 +42,8 @@ class Meter:
         self._model = model
         self._settings = workspace.settings if workspace else Settings()
         self._lock = threading.Lock()
-        self._calls: list[Call] = []
-        self._unlogged: list[Call] = []
+        self._calls: list[Charge] = []
+        self._unlogged: list[Charge] = []
 
     @property
     def spent(self) -> Spent:
@@ -49,7 +51,7 @@ class Meter:
             return _total(self._calls)
 
     @contextmanager
-    def charge(self, call: Call) -> Iterator[None]:
+    def charge(self, call: Charge) -> Iterator[None]:
         """Admit the call or raise CapReached; log it however it ends."""
         with self._lock:
             logged = _logged(self._workspace, times.now().date()) if self._workspace else []
@@ -63,7 +65,7 @@ class Meter:
             with self._lock:
                 self._log(call)
 
-    def _check(self, period: str, earlier: list[Call], call: Call) -> None:
+    def _check(self, period: str, earlier: list[Charge], call: Charge) -> None:
         calls = [*earlier, call]
         needed = {"calls": len(calls), "tokens": _total(calls)["tokens"], "cost": _known_cost(calls)}
         for measure, amount in needed.items():
@@ -73,19 +75,15 @@ class Meter:
                 again = "Run it again" if period == "run" else "Run it again tomorrow"
                 raise CapReached(f"The cap {key} = {cap} is reached.", fix=f"{again}, or raise the cap in {SETTINGS}.")
 
-    def _log(self, call: Call) -> None:
+    def _log(self, call: Charge) -> None:
         if not self._workspace:
             return
         now = times.now()
-        path = self._workspace.path(_log_name(now.date()))
-        row = {"at": times.stamp(now), "model": self._model, **vars(call)}
+        name = _log_name(now.date())
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with path.open("a+b") as file:
-                file.seek(max(file.tell() - 1, 0))
-                torn = file.read(1) not in (b"", b"\n")
-                file.write(b"\n" * torn + json.dumps(row).encode() + b"\n")
+            local_state.append_rows(self._workspace, name, [replace(call, at=times.stamp(now), model=self._model)])
         except OSError as error:
+            path = self._workspace.local(name)
             log.warning("%s: %s. Later runs will not count this call against today's caps.", path, error.strerror)
         else:
             self._unlogged.remove(call)
@@ -97,20 +95,14 @@ def spent_today(workspace: Workspace, today: date) -> Spent:
 
 
 def _log_name(day: date) -> str:
-    return f"{LOCAL}/spending/{day}.jsonl"
+    return f"spending/{day}.jsonl"
 
 
-def _logged(workspace: Workspace, day: date) -> list[Call]:
-    calls = []
-    for line in workspace.read(_log_name(day)).splitlines():
-        with suppress(ValueError, KeyError, TypeError):
-            row = json.loads(line)
-            cost = None if row["cost"] is None else float(row["cost"])
-            calls.append(Call(int(row["tokens_in"]), int(row["tokens_out"]), cost))
-    return calls
+def _logged(workspace: Workspace, day: date) -> list[Charge]:
+    return local_state.load_rows(workspace, _log_name(day), Charge)
 
 
-def _total(calls: list[Call]) -> Spent:
+def _total(calls: list[Charge]) -> Spent:
     return {
         "calls": len(calls),
         "tokens": sum(call.tokens_in + call.tokens_out for call in calls),
@@ -118,5 +110,5 @@ def _total(calls: list[Call]) -> Spent:
     }
 
 
-def _known_cost(calls: Iterable[Call]) -> float:
+def _known_cost(calls: Iterable[Charge]) -> float:
     return sum((call.cost or 0.0 for call in calls), 0.0)

@@ -1,28 +1,30 @@
 """Local logs of what readers did, since they make no commit: the facts that they used, and what the hooks gave."""
 
-import json
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal, NamedTuple, TypedDict
+from typing import Literal
 
-from memctl.records.events import Usage
 from memctl.records.times import stamp
-from memctl.workspace.layout import LOCAL, Workspace
+from memctl.workspace import local_state
+from memctl.workspace.layout import Workspace
 
-_NOTES, _GIVEN = "activity.log", "given.jsonl"
+_USES, _GIVEN, _GIVEN_BEFORE = "uses.jsonl", "given.jsonl", "given.jsonl.1"
 _MOST_GIVEN_BYTES = 200_000
 
 
-class UsageEntry(NamedTuple):
+@dataclass
+class UsageEntry:
     """One use of a fact, which the next dream records in the ledger."""
 
     at: str
-    how: Usage
+    how: Literal["matched", "shown"]
     fact: str
 
 
-class Given(TypedDict):
+@dataclass
+class Given:
     """What a hook gave to a chat, by id alone, so that `forget` has nothing to erase here."""
 
     at: str
@@ -35,41 +37,26 @@ class Given(TypedDict):
 
 def note_given(workspace: Workspace, given: Given) -> None:
     """Add to the log of what the hooks gave. When it is full it starts again, and the last one is kept beside it."""
-    path = workspace.local(_GIVEN)
     with suppress(OSError):
-        with path.open("a", encoding="utf-8") as file:
-            file.write(json.dumps(given) + "\n")
-        if path.stat().st_size > _MOST_GIVEN_BYTES:
-            path.replace(workspace.local(f"{_GIVEN}.1"))
+        local_state.append_rows(workspace, _GIVEN, [given])
+        if (path := workspace.local(_GIVEN)).stat().st_size > _MOST_GIVEN_BYTES:
+            path.replace(workspace.local(_GIVEN_BEFORE))
 
 
 def given_recently(workspace: Workspace) -> list[Given]:
     """Read what the hooks gave on this machine, newest first."""
-    found: list[Given] = []
-    for line in b"".join(workspace.read(f"{LOCAL}/{name}") for name in (f"{_GIVEN}.1", _GIVEN)).splitlines():
-        with suppress(ValueError):
-            found.append(json.loads(line))
-    return found[::-1]
+    return [row for name in (_GIVEN, _GIVEN_BEFORE) for row in reversed(local_state.load_rows(workspace, name, Given))]
 
 
 def note(workspace: Workspace, how: Literal["matched", "shown"], fact_ids: Iterable[str], now: datetime) -> None:
     """Log that facts were matched or shown."""
-    if lines := "".join(f"{stamp(now)} {how} {fact}\n" for fact in fact_ids):
-        with suppress(OSError), workspace.local(_NOTES).open("a", encoding="utf-8") as notes:
-            notes.write(lines)
+    if uses := [UsageEntry(stamp(now), how, fact) for fact in fact_ids]:
+        with suppress(OSError):
+            local_state.append_rows(workspace, _USES, uses)
 
 
 def take_notes(workspace: Workspace) -> list[UsageEntry]:
     """Read the notes and remove them. One lost to a crash costs a fact a little strength, and nothing more."""
-    path = workspace.local(_NOTES)
-    try:
-        lines = path.read_text(encoding="utf-8", errors="replace").split("\n")
-    except FileNotFoundError:
-        return []
-    path.unlink(missing_ok=True)
-    notes = []
-    for line in lines:
-        with suppress(ValueError):
-            at, how, fact = line.split()
-            notes.append(UsageEntry(stamp(datetime.fromisoformat(at)), "shown" if how == "shown" else "matched", fact))
-    return notes
+    uses = local_state.load_rows(workspace, _USES, UsageEntry)
+    local_state.remove(workspace, _USES)
+    return uses

@@ -1,4 +1,4 @@
-"""Settings. They are checked by hand, because the hook reads them and cannot afford a validation library's import.
+"""Settings.
 
 The workspace's settings travel with it. The user's, which can run a command or send a key, never do.
 """
@@ -12,6 +12,7 @@ from typing import Any
 
 from memctl.base.errors import MemctlError
 from memctl.base.tokens import ENCODINGS
+from memctl.base.type_check import has_type
 
 log = logging.getLogger(__name__)
 
@@ -59,13 +60,13 @@ class UserConfig:
 
 _ENVIRONMENT = ("model", "api_base", "model_command", "context_window", "model_timeout", "semantic", "semantic_model")
 _SWITCHES = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
-_KIND_NAMES = {
+_KIND_NAMES: dict[object, str] = {
     bool: "true or false",
-    int: "a whole number",
-    float: "a number",
+    int: "a whole number, 0 or more",
+    float: "a number, 0 or more",
     str: "text",
-    list: "a list of texts",
-    dict: 'a table such as { old-name = "name" }',
+    list[str]: "a list of texts",
+    dict[str, str]: 'a table such as { old-name = "name" }',
 }
 
 
@@ -91,7 +92,7 @@ def load_settings(path: Path) -> Settings:
             "%s: `%s` is ignored, because a workspace can come from elsewhere. Set it in %s.", path, key, config_path()
         )
         del values[key]
-    settings = Settings(**_checked(values, Settings(), str(path)))
+    settings = Settings(**_checked(values, Settings, str(path)))
     if settings.encoding not in ENCODINGS:
         raise MemctlError(f"{path}: unknown encoding {settings.encoding!r}.", fix=f"Use {' or '.join(ENCODINGS)}.")
     for key in ("format", "pack_budget", "memory_budget", "history_rows", "dream_batch"):
@@ -103,7 +104,7 @@ def load_settings(path: Path) -> Settings:
 def load_user_config() -> UserConfig:
     """Read the user's config file, with MEMCTL_* variables on top."""
     path = config_path()
-    config = UserConfig(**_checked(_read_toml(path), UserConfig(), str(path)))
+    config = UserConfig(**_checked(_read_toml(path), UserConfig, str(path)))
     overrides = {
         key: _from_environment(name, type(getattr(UserConfig(), key)))
         for key in _ENVIRONMENT
@@ -142,27 +143,20 @@ def _read_toml(path: Path) -> dict[str, Any]:
     return {key.lower().replace("-", "_"): value for key, value in values.items()}
 
 
-def _checked(values: dict[str, Any], defaults: Settings | UserConfig, where: str) -> dict[str, Any]:
-    known = [option.name for option in fields(defaults)]
+def _checked(values: dict[str, Any], shape: type[Settings | UserConfig], where: str) -> dict[str, Any]:
+    kinds = {option.name: option.type for option in fields(shape)}
     for key, value in values.items():
-        if key not in known:
+        if key not in kinds:
             raise MemctlError(
-                f"{where}: unknown setting `{key}`.", fix=f"Remove it, or use one of: {', '.join(known)}."
+                f"{where}: unknown setting `{key}`.", fix=f"Remove it, or use one of: {', '.join(kinds)}."
             )
-        kind = type(getattr(defaults, key))
-        if not _fits(value, kind):
-            raise MemctlError(f"{where}: `{key}` cannot be {value!r}.", fix=_advice(kind))
+        if not _is_valid(value, kinds[key]):
+            raise MemctlError(f"{where}: `{key}` cannot be {value!r}.", fix=f"Set it to {_KIND_NAMES[kinds[key]]}.")
     return values
 
 
-def _fits(value: Any, kind: type) -> bool:
-    if kind is list:
-        return isinstance(value, list) and all(isinstance(item, str) for item in value)
-    if kind is dict:
-        return isinstance(value, dict) and all(isinstance(item, str) for item in value.values())
-    if kind in (int, float):
-        return type(value) in (int, kind) and value >= 0
-    return type(value) is kind
+def _is_valid(value: Any, kind: Any) -> bool:
+    return has_type(value, kind) and (kind not in (int, float) or value >= 0)
 
 
 def folder_in(variable: str) -> Path | None:
@@ -176,10 +170,6 @@ def _from_environment(name: str, kind: type) -> Any:
         value = _SWITCHES[raw.lower()] if kind is bool else kind(raw)
     except (KeyError, ValueError):
         value = None
-    if not _fits(value, kind):
-        raise MemctlError(f"{name} cannot be {raw!r}.", fix=_advice(kind))
+    if not _is_valid(value, kind):
+        raise MemctlError(f"{name} cannot be {raw!r}.", fix=f"Set it to {_KIND_NAMES[kind]}.")
     return value
-
-
-def _advice(kind: type) -> str:
-    return f"Set it to {_KIND_NAMES[kind]}{', 0 or more' if kind in (int, float) else ''}."
