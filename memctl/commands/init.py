@@ -10,7 +10,7 @@ from memctl.base.text import plural
 from memctl.commands.discover import follow_top_level_memory
 from memctl.commands.sync import sync
 from memctl.ingest.consolidate import consolidate
-from memctl.ingest.work_log import listed
+from memctl.language.prose import listed
 from memctl.records import times
 from memctl.records.facts import DOCUMENTS
 from memctl.store import Store

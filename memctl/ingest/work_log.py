@@ -1,12 +1,9 @@
 """A coding agent's turns in a line each: what was asked, and what came of it."""
 
-import re
 from collections.abc import Iterable
-from itertools import groupby
 
-from memctl.base.text import one_line, shorten
-from memctl.language.markup import without_code
-from memctl.language.words import sentences
+from memctl.base.text import shorten
+from memctl.language.prose import listed, opening, prose
 from memctl.records.work import Turn
 
 LEADS_TO = " → "
@@ -14,7 +11,6 @@ BRIEF_REQUEST, BRIEF_OUTCOME = 100, 170  # In characters.
 _CHANGED = " (changed "
 _WORDS_OF_A_REQUEST = 4  # Fewer are mostly a go-ahead, such as "yes, commit".
 _PATHS_IN_A_LINE = 3
-_MARKUP = r"(?m)^\s*(?:#+|[-*+>]|\d+[.)])\s+|\*\*"
 
 
 def work_log(turns: Iterable[Turn], limit: int) -> str:
@@ -41,29 +37,6 @@ def is_request(turn: Turn) -> bool:
     """Say whether a turn opens with words that mean something by themselves."""
     text = turn.request["text"] if turn.request else ""
     return len(text.split()) >= _WORDS_OF_A_REQUEST or (len(text) > 8 and not text.isascii())
-
-
-def prose(text: str) -> str:
-    """Flatten Markdown to one line of sentences, without its code and tables."""
-    lines = (line.strip() for line in re.sub(_MARKUP, "", without_code(text[:4000])).split("\n"))
-    said = [line for line, _ in groupby(lines) if line.strip("-=_") and not line.startswith("|")]
-    return one_line(" ".join([*(line if line[-1] in ".:!?,;。" else f"{line}." for line in said[:-1]), *said[-1:]]))
-
-
-def opening(text: str, limit: int) -> str:
-    """Take the whole sentences that fit or, if those are less than half of the limit, cut the text."""
-    kept = ""
-    for sentence in sentences(text[: 2 * limit]):
-        if len(kept) + len(sentence) >= limit:
-            return kept if 2 * len(kept) >= limit else shorten(text, limit)
-        kept = f"{kept} {sentence}".lstrip()
-    return kept
-
-
-def listed(items: list[str], most: int, separator: str) -> str:
-    """Join the first few items, and count the rest."""
-    more = [f"and {len(items) - most} more"] if len(items) > most else []
-    return separator.join(items[:most] + more)
 
 
 def _line(turn: Turn) -> str:

@@ -14,8 +14,9 @@ from memctl.index.passages import CODE, PASSED, SECTION, TEXT, Passage, count_fo
 from memctl.index.reading import ChatHead, IndexReader
 from memctl.index.schema import RECAP
 from memctl.index.scope import Scope
-from memctl.ingest.work_log import BRIEF_OUTCOME, BRIEF_REQUEST, LEADS_TO, is_request, listed, opening, prose
+from memctl.ingest.work_log import BRIEF_OUTCOME, BRIEF_REQUEST, LEADS_TO, is_request
 from memctl.language.dates import Period
+from memctl.language.prose import listed, opening, prose
 from memctl.language.rules import is_direction
 from memctl.language.words import sentences
 from memctl.records.ids import make_id, short

@@ -105,10 +105,15 @@ def turns_of(messages: Iterable[Message]) -> Iterator[Turn]:
         yield _turn(group)
 
 
+def all_steps(command: str) -> list[str]:
+    """Split a shell command into its steps, without their here-documents."""
+    steps = re.findall(_STEP, re.sub(_HERE_DOCUMENT, "", command.replace("\\\n", " ")) if "\n" in command else command)
+    return [one_line(step.replace("2>&1", "")) for step in steps]
+
+
 def main_steps(command: str) -> list[str]:
     """The steps of a shell command that do something, without `cd`, `| tail` and the like. None if it only looks."""
-    steps = re.findall(_STEP, re.sub(_HERE_DOCUMENT, "", command.replace("\\\n", " ")) if "\n" in command else command)
-    return [step for step in (one_line(step.replace("2>&1", "")) for step in steps) if not _only_looks(step)]
+    return [step for step in all_steps(command) if not _only_looks(step)]
 
 
 def split_here_documents(command: str) -> tuple[str, list[str]]:
