@@ -76,8 +76,14 @@ class Tools:
             shown = memory.show(id, context=context)
         return _as_json(_as_turns(shown) if shown["kind"] == "chat" else shown)
 
-    def why(self, text: Annotated[str, Field(description="A fact's id, or words that only that fact has.")]) -> str:
-        """Trace a fact to who said it and when, and to what it replaced. Use it before relying on a doubtful fact."""
+    def why(
+        self,
+        text: Annotated[str, Field(description="A commit, PATH:LINE or PATH; a fact's id, or words that only it has.")],
+    ) -> str:
+        """Trace code to the chat that made it: what was asked, corrected and concluded. Or a fact to who said it.
+
+        Use it before undoing code that looks deliberate, or relying on a doubtful fact.
+        """
         with self._memory() as memory:
             return _as_json(memory.why(text))
 

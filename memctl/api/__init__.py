@@ -26,10 +26,11 @@ if TYPE_CHECKING:
     from memctl.commands.init import InitReport
     from memctl.commands.log import GivenToChat, LoggedChange
     from memctl.commands.search import Hit
-    from memctl.commands.show import Shown, Why
+    from memctl.commands.show import Shown
     from memctl.commands.status import Status
     from memctl.commands.sync import SyncReport
     from memctl.commands.undo import UndoReport
+    from memctl.commands.why import Why
     from memctl.compression import CompressReport
     from memctl.dreaming.report import DreamReport
     from memctl.dreaming.waiting import Waiting
@@ -249,8 +250,8 @@ class Memory:
         return show(self._store, id, context=context)
 
     def why(self, text: str) -> "Why":
-        """Trace a fact, given by its words or its id, back to what was said."""
-        from memctl.commands.show import why
+        """Trace a fact to what was said, or a commit, a `PATH:LINE` or a path to the chats that made it."""
+        from memctl.commands.why import why
 
         return why(self._store, text)
 

@@ -50,13 +50,19 @@ def search(
     with open_memory(context) as memory:
         hits = memory.search(text, limit, project=project, tag=tags or (), since=since, until=until, as_of=as_of)
     if as_json or not sys.stdout.isatty():
-        output.show(hits, as_json, lambda hits: "\n".join(map(_line, hits)))
+        output.show(hits, as_json, lambda hits: "\n".join(map(_line, hits, _resumes(hits))))
     else:
         _print_on_terminal(hits, text)
 
 
-def _line(hit: "Hit") -> str:
-    return f"{_place(hit)}  {_label(hit)}: {one_line(clean(hit['text']))}"
+def _resumes(hits: "list[Hit]") -> list[str | None]:
+    """Give each chat's resume command to its first hit."""
+    commands = [hit["resume"] for hit in hits]
+    return [command if commands.index(command) == place else None for place, command in enumerate(commands)]
+
+
+def _line(hit: "Hit", resume: str | None) -> str:
+    return f"{_place(hit)}  {_label(hit)}: {one_line(clean(hit['text']))}" + (f"  ({resume})" if resume else "")
 
 
 def _place(hit: "Hit") -> str:
@@ -80,7 +86,7 @@ def _print_on_terminal(hits: "list[Hit]", query: str) -> None:
     from memctl.language.words import content_words, words
 
     console, wanted = Console(highlight=False), content_words(query) or set(map(stem, words(query)))
-    for hit in hits:
+    for hit, resume in zip(hits, _resumes(hits), strict=True):
         project = f"{shorten(clean(hit['project']), _LONGEST_LABEL)}  " if hit["project"] else ""
         label = shorten(_label(hit | {"section": None}), _LONGEST_LABEL)
         line = Text.assemble((_place(hit), "yellow"), "  ", (project, "magenta"), (label, "cyan"), ": ")
@@ -93,6 +99,8 @@ def _print_on_terminal(hits: "list[Hit]", query: str) -> None:
             excerpt.stylize("bold reverse", *span)
         line.append_text(Text("…" if start else "") + excerpt[start:])
         console.print(line, no_wrap=True, overflow="ellipsis")
+        if resume:
+            console.print(Text(f"  {resume}", "dim"), soft_wrap=True)
     found = " ".join(f"{hit['text']} {hit['section']} {hit['name']}" for hit in hits)
     if not hits:
         console.print("Nothing matches.")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from memctl.base.text import clean, one_line, shorten
+from memctl.base.text import clean, one_line, plural, shorten
 from memctl.cli import output
 from memctl.cli.options import Json, open_memory
 from memctl.index.passages import speaker_label
@@ -16,12 +16,15 @@ from memctl.records.work import Turn, turns_of
 from memctl.workspace.fact_views import FactView
 
 if TYPE_CHECKING:
-    from memctl.commands.show import Shown, Why
+    from memctl.commands.show import Shown
+    from memctl.commands.why import Why
+    from memctl.commands.why.code import Code
+    from memctl.commands.why.story import MakingChat
 
 
 def show(
     context: typer.Context,
-    id: Annotated[str, typer.Argument(help="The id of a chat, message, entry or fact, or its first characters.")],
+    id: Annotated[str, typer.Argument(help="An id that memctl printed, its start, or an agent's session id.")],
     around: Annotated[int, typer.Option("--context", min=0, metavar="N", help="Messages before and after.")] = 3,
     as_json: Json = False,
 ) -> None:
@@ -36,32 +39,79 @@ def show(
 
 def why(
     context: typer.Context,
-    wanted: Annotated[str, typer.Argument(metavar="TEXT|ID", help="A fact's id, or words that only it has.")],
+    wanted: Annotated[
+        str, typer.Argument(metavar="TEXT|ID", help="A commit, PATH:LINE or PATH; a fact's id, or words only it has.")
+    ],
     as_json: Json = False,
 ) -> None:
-    """Trace a line back to what was said, and when.
+    """Trace a fact back to what was said, or code to the chat that made it.
 
+    \b
     Example: memctl why "port 6543"
+             memctl why src/db.py:42
     """
     with open_memory(context) as memory:
         chain = memory.why(wanted)
-    output.show(chain, as_json, lambda chain: "\n\n".join(_chain(chain)))
+    output.show(chain, as_json, lambda chain: "\n\n".join(_why(chain)))
 
 
 def _shown(shown: "Shown") -> Iterator[str]:
+    sources = dict.fromkeys(map(_source, shown["messages"]))
+    resume = [f"Resume: {shown['resume']}"] if shown["resume"] else []
     if shown["kind"] == "chat":
-        yield from dict.fromkeys(map(_source, shown["messages"]))
+        yield "\n".join([*sources, *resume])
         yield from map(_turn, turns_of(shown["messages"]))
         return
     if shown["fact"]:
         yield _fact(shown["fact"])
+    if shown["text"] is not None:
+        yield _block(f"{shown['kind']} {short(shown['id'])}", shown["text"])
     yield from map(_entry, shown["entries"])
     yield from (_message(message, marked=message["id"] == shown["id"]) for message in shown["messages"])
-    yield from dict.fromkeys(map(_source, shown["messages"]))
+    yield "\n".join([*sources, *resume])
+
+
+def _why(why: "Why") -> Iterator[str]:
+    if why["fact"]:
+        yield _fact(why["fact"])
+        yield from _chain(why)
+    yield from map(_fact, why["mentions"])
+    if why["code"]:
+        yield from _code(why["code"])
+
+
+def _code(code: "Code") -> Iterator[str]:
+    place, commit, chats = code["path"] or "", code["commit"], code["chats"]
+    place += f":{code['line']}" if code["line"] else ""
+    if commit:
+        heading = f"commit {commit['hash'][:9]} ({local_minute(commit['at'])})"
+        yield _block(f"{place} was last changed in {heading}" if place else heading, commit["subject"], "yellow")
+    if not chats:
+        older = " It is older than all of this project's." if code["kind"] == "line" and not commit else ""
+        yield clean(f"No stored chat had a part in {'it' if commit else place}.{older}")
+    elif chats[0]["certainty"] == "possible":
+        yield "No stored chat is seen to make it. The nearest is only a guess:"
+    yield from map(_making_chat, chats)
+    if code["more_chats"]:
+        yield f"Not shown: {plural(code['more_chats'], 'more chat')}."
+
+
+def _making_chat(chat: "MakingChat") -> str:
+    lines = []
+    for turn in chat["turns"]:
+        said = {
+            "Corrected" if turn["is_correction"] else "Asked": turn["asked"],
+            "Changed": ", ".join(turn["changed"]),
+            "Concluded": turn["concluded"],
+        }
+        lines.append(f"{local_minute(turn['at'])} ({short(turn['id'])})")
+        lines += [f"  {label}: {one_line(text)}" for label, text in said.items() if text]
+    lines += [f"Resume: {chat['resume']}"] if chat["resume"] else []
+    labels = ", ".join(filter(None, [chat["agent"], chat["branch"]]))
+    return _block(f"chat {short(chat['id'])} ({labels}), {chat['certainty']}: {chat['reason']}", "\n".join(lines))
 
 
 def _chain(chain: "Why") -> Iterator[str]:
-    yield _fact(chain["fact"])
     if change := chain["origin"]:
         yield f"Added by {change['job']} ({change['by']}) on {day_of(change['at'])}, in change {short(change['id'])}."
     else:

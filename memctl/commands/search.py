@@ -11,6 +11,7 @@ from memctl.index.scope import EVERYTHING, Scope
 from memctl.ranking.match import Match
 from memctl.ranking.query import parse
 from memctl.ranking.rank import rank
+from memctl.records.sessions import resume_command
 from memctl.store import Store
 from memctl.workspace.activity import note
 
@@ -33,6 +34,7 @@ class Hit(TypedDict):
     file: str | None
     section: str | None  # The headings above a fact or a row.
     status: str | None  # Of a fact: live, evicted or superseded.
+    resume: str | None  # The command that reopens its chat.
 
 
 def search(store: Store, query: str, scope: Scope = EVERYTHING, *, limit: int = 10) -> list[Hit]:
@@ -40,7 +42,8 @@ def search(store: Store, query: str, scope: Scope = EVERYTHING, *, limit: int = 
     if limit < 1:
         raise UsageError(f"The limit cannot be {limit}.", fix="Give 1 or more.")
     if not query.strip():
-        return store.index.read(lambda reader: [_chat(reader, head) for head in reader.chats(scope, limit)])
+        chats = store.index.read(lambda reader: [_chat(reader, head) for head in reader.chats(scope, limit)])
+        return _resumable(store, chats)
     today, depth = scope.as_of or store.now().date(), max(_LEAST_DEPTH, limit * _CANDIDATES_PER_HIT)
     parsed, model = parse(query, today), store.index.embedding_model
 
@@ -50,7 +53,13 @@ def search(store: Store, query: str, scope: Scope = EVERYTHING, *, limit: int = 
     found = store.index.read(find)
     facts = [hit["id"] for match, hit in found if match.strong and hit["kind"] == "fact"]
     note(store.workspace, "matched", facts, store.now())
-    return [hit for _, hit in found]
+    return _resumable(store, [hit for _, hit in found])
+
+
+def _resumable(store: Store, hits: list[Hit]) -> list[Hit]:
+    last = store.index.last_messages({hit["conversation"] for hit in hits if hit["conversation"]})
+    commands = {message["conversation"]: resume_command(message) for message in last}
+    return [hit | {"resume": commands.get(hit["conversation"] or "")} for hit in hits]
 
 
 def _chat(reader: IndexReader, head: ChatHead) -> Hit:
@@ -67,6 +76,7 @@ def _chat(reader: IndexReader, head: ChatHead) -> Hit:
         file=None,
         section=None,
         status=None,
+        resume=None,
     )
 
 
@@ -98,4 +108,5 @@ def _hit(match: Match, whole: list[Passage]) -> Hit:
         file=(match.row.file or None) if match.row else None,
         section=next((part.text for part in whole if part.form == SECTION), None),
         status=fact.status if fact else None,
+        resume=None,
     )

@@ -1,105 +1,129 @@
-"""Reading one record in its surroundings, and tracing a line back to what was said."""
+"""Reading one record in its surroundings."""
 
+import re
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import TypedDict, cast
 
+from memctl.base.errors import MemctlError
+from memctl.commands.log import log
+from memctl.index.passages import COMMIT, SECTION
+from memctl.index.schema import CHAT, KIND_NAMES, PROSE, SKILL
+from memctl.index.scope import EVERYTHING, Scope
+from memctl.projects import Projects
+from memctl.records.events import traits_of
 from memctl.records.facts import Fact
-from memctl.records.lookup import one_fact, one_id
-from memctl.records.types import Actor, Entry, Message
+from memctl.records.ids import CHANGE, CONVERSATION, EVENT
+from memctl.records.lookup import one_id
+from memctl.records.sessions import conversation_of, resume_command
+from memctl.records.types import Entry, Message
 from memctl.store import Store
 from memctl.workspace.activity import note
 from memctl.workspace.fact_views import FactView, view
-from memctl.workspace.ledger import read_events
 from memctl.workspace.snapshot import Snapshot
 
 
 class Shown(TypedDict):
     id: str
-    kind: str
+    kind: str  # chat, message, entry, fact, note, skill, change or hold.
     fact: FactView | None
     entries: list[Entry]  # An entry itself, then those that it digests. For a fact, the foreign ones that it quotes.
     messages: list[Message]  # A message among its neighbours, or those that a fact or an entry came from.
+    text: str | None  # Of a note, a skill, a change or a hold.
+    resume: str | None  # The command that reopens the chat of the last of those messages.
 
 
-class Origin(TypedDict):
-    id: str
-    at: str
-    job: str
-    by: Actor
-
-
-class Why(TypedDict):
-    fact: FactView
-    origin: Origin | None  # The change that added it.
-    entries: list[Entry]
-    messages: list[Message]
-    source: str | None  # The file that `remember --file` read it from.
-    replaces: list[FactView]  # The whole chain, newest first.
-    replaced_by: FactView | None
-
-
-def show(store: Store, wanted: str, *, context: int = 3) -> Shown:
+def show(store: Store, wanted: str, scope: Scope = EVERYTHING, *, context: int = 3) -> Shown:
     """Read a message among its neighbours, a whole conversation, or a fact or an entry with its sources."""
-    if conversations := store.index.resolve_conversation(wanted.lower()):
-        id = one_id(wanted, conversations)
-        return {"id": id, "kind": "chat", "fact": None, "entries": [], "messages": store.index.conversation(id)}
     snapshot = store.snapshot()
-    id = one_id(wanted, [*store.index.resolve(wanted.lower()), *snapshot.state.facts])
+    if wanted.startswith((CHANGE, EVENT)) and scope.every_project and (change := _change(store, snapshot, wanted)):
+        return change
+    id = find_id(store, snapshot, wanted, scope)
+    if id.startswith(CONVERSATION):
+        whole = store.index.conversation(id)
+        return _shown(id, "chat", messages=[one for one in whole if scope.shows(one.get("project"), CHAT)])
     if fact := snapshot.state.facts.get(id):
         note(store.workspace, "shown", [id], store.now())
-        entries, messages = _records(store, snapshot, _cited(fact))
-        return {"id": id, "kind": "fact", "fact": view(fact), "entries": entries, "messages": messages}
-    entries, messages = _records(store, snapshot, [id])
+        return _shown(id, "fact", *read_records(store, snapshot, cited(fact), scope), fact=view(fact))
+    entries, messages = read_records(store, snapshot, [id], scope)
     if entries:
-        digested, messages = _records(store, snapshot, entries[0]["sources"])
-        return {"id": id, "kind": "entry", "fact": None, "entries": entries + digested, "messages": messages}
+        digested, messages = read_records(store, snapshot, entries[0]["sources"], scope)
+        return _shown(id, "entry", entries + digested, messages)
+    if not messages:
+        passages = store.index.read(lambda reader: reader.passages_of([id]))[id]
+        text = "".join(
+            f"\n{one.text}" if one.part == one.parts else one.text for one in passages if one.form != SECTION
+        )
+        return _shown(id, KIND_NAMES[passages[0].kind], text=text)
     id = messages[0]["id"]  # A later version of a message is shown under the first one's id.
     ids = store.index.conversation_ids(messages[0]["conversation"])
     ids = ids if id in ids else [id]  # It was misread, and is no longer part of its conversation.
     place = ids.index(id)
-    _, messages = _records(store, snapshot, ids[max(0, place - context) : place + context + 1])
-    return {"id": id, "kind": "message", "fact": None, "entries": [], "messages": messages}
+    around = ids[max(0, place - context) : place + context + 1]
+    return _shown(id, "message", *read_records(store, snapshot, around, scope))
 
 
-def why(store: Store, wanted: str) -> Why:
-    """Trace a fact to its sources, and to the facts that came before and after it."""
-    snapshot = store.snapshot()
-    facts, fact = snapshot.state.facts, one_fact(snapshot.state, wanted)
-    entries, messages = _records(store, snapshot, [fact.entry or "", *_cited(fact)])
-    successor = facts.get(fact.successor or "")
-    return {
-        "fact": view(fact),
-        "origin": _origin(store, fact),
-        "entries": entries,
-        "messages": messages,
-        "source": fact.source,
-        "replaces": list(map(view, _predecessors(fact, facts))),
-        "replaced_by": view(successor) if successor else None,
-    }
+def find_id(store: Store, snapshot: Snapshot, wanted: str, scope: Scope) -> str:
+    """Find the chat or record in scope that is meant by the start of its id, a session's id or a commit's hash."""
+    index, given = store.index, wanted.strip("[]() ")
+    chats = index.resolve_conversation(conversation_of(given)) or index.resolve_conversation(given.lower())
+    facts = snapshot.state.facts
+    ids = [id for id in (*index.resolve(given.lower()), *facts) if given and id.startswith(given.lower())]
+    if not chats and not ids and re.fullmatch(r"[0-9a-f]{7,64}", given):
+        commits = index.read(lambda reader: reader.acts(COMMIT, scope, given[:7]))
+        chats = [act.conversation for act in commits if act.text.startswith(given[:7])][:1]
+    if not scope.every_project:
+        chats = [one for one in chats if any(scope.shows(m.get("project"), CHAT) for m in index.conversation(one))]
+        entries, messages = read_records(store, snapshot, ids, scope)
+        notes = index.read(lambda reader: reader.passages_of(ids)).values()
+        ids = [
+            *(record["id"] for record in (*entries, *messages)),
+            *(id for id in ids if id in facts and scope.shows(facts[id].project)),
+            *(one.id for one, *_ in notes if one.kind in (PROSE, SKILL) and scope.shows(one.project, one.kind)),
+        ]
+    found = {*(chats if given else []), *ids}
+    return found.pop() if len(found) == 1 else one_id(given, found)
 
 
-def _predecessors(fact: Fact, facts: dict[str, Fact]) -> list[Fact]:
-    """List what a fact replaced, and what that replaced in turn, newest first."""
-    found = [fact]
-    for later in found:
-        found += [other for other in facts.values() if other.successor == later.id and other not in found]
-    return found[1:]
-
-
-def _cited(fact: Fact) -> list[str]:
+def cited(fact: Fact) -> list[str]:
+    """List the records that a fact quotes."""
     return [item["id"] for item in fact.evidence]
 
 
-def _records(store: Store, snapshot: Snapshot, ids: list[str]) -> tuple[list[Entry], list[Message]]:
+def read_records(store: Store, snapshot: Snapshot, ids: list[str], scope: Scope) -> tuple[list[Entry], list[Message]]:
+    """Read the entries and the messages that have these ids and are in scope."""
     stored = {entry["id"]: dict(entry) for entry in snapshot.foreign} | store.index.records(ids)
     stored |= {id: dict(message) for id, message in store.index.messages(ids).items()}
     found = [stored[id] for id in dict.fromkeys(ids) if id in stored]
+    aliased = Projects(store).aliased
+    found = [record for record in found if scope.shows(aliased(str(record.get("project") or "")), CHAT)]
     entries = [cast(Entry, record) for record in found if "method" in record]
     return entries, [cast(Message, record) for record in found if "method" not in record]
 
 
-def _origin(store: Store, fact: Fact) -> Origin | None:
-    """Say which change added a fact. None for a hand edit that is not committed yet."""
-    for event in read_events(store.workspace, with_log=True)[0]:
-        if event["op"] == "change" and event["change"] == fact.change:
-            return {"id": fact.change, "at": event["at"], "job": event.get("job", ""), "by": fact.by}
+def _change(store: Store, snapshot: Snapshot, wanted: str) -> Shown | None:
+    """Describe a change of `log`, or edits that wait for the user."""
+    state = snapshot.state
+    if holds := [hold for name in state.hold_names() if name.startswith(wanted) for hold in state.holds_named(name)]:
+        held = (event for hold in holds for event in state.still_held(hold))
+        edits = [(one["op"], one.get("text") or state.facts[one["target"]].text) for one in held]
+        lines = [f"Would be {traits_of(op).log_verb}: {text}" for op, text in edits]
+        return _shown(holds[0]["id"], "hold", text="\n".join(dict.fromkeys(lines)))
+    with suppress(MemctlError):  # A session's id or a commit's hash may start as a change's does.
+        [change] = log(store, wanted)
+        lines = [f"{traits_of(event['op']).log_verb}: {event['text']}" for event in change["events"]]
+        return _shown(change["id"], "change", text="\n".join([f"{change['job']}: {change['summary']}", *lines]))
     return None
+
+
+def _shown(
+    id: str,
+    kind: str,
+    entries: Sequence[Entry] = (),
+    messages: Sequence[Message] = (),
+    *,
+    fact: FactView | None = None,
+    text: str | None = None,
+) -> Shown:
+    resume = resume_command(messages[-1]) if messages else None
+    return Shown(id=id, kind=kind, fact=fact, entries=list(entries), messages=list(messages), text=text, resume=resume)

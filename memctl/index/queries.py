@@ -8,7 +8,7 @@ from memctl.index.corrections import as_shown, read_corrections
 from memctl.index.database import Database
 from memctl.index.freshness import Moved, record_at
 from memctl.index.reading import IndexReader
-from memctl.index.schema import CHAT, FACT, LISTED, column, listed
+from memctl.index.schema import CHAT, LISTED, column, listed
 from memctl.records.types import Amendment, Entry, Message, Method
 from memctl.workspace.jsonl import Damage, Record
 from memctl.workspace.layout import Workspace
@@ -110,10 +110,10 @@ class Index:
         return {record["id"]: record for record in self._load(f"r.id in {LISTED}", listed(ids))}
 
     def resolve(self, prefix: str) -> list[str]:
-        """Find the messages, entries and facts whose ids start with a prefix."""
+        """Find the messages, entries, facts, notes and skills whose ids start with a prefix."""
         return self._column(
-            f"""select id from records where id between ?1 and ?2 and live and file
-            union select id from document_rows where id between ?1 and ?2 and kind in ('{FACT}', 'entry') order by 1""",
+            """select id from records where id between ?1 and ?2 and live and file
+            union select id from document_rows where id between ?1 and ?2 order by 1""",
             prefix,
             prefix + "\U0010ffff",
         )
@@ -140,6 +140,11 @@ class Index:
     def conversation(self, conversation: str) -> list[Message]:
         """Read a conversation's messages as they are shown, in order."""
         return self._shown(_IN_CONVERSATION, conversation)
+
+    def last_messages(self, conversations: Iterable[str]) -> list[Message]:
+        """Read the message that was stored last in each of these conversations."""
+        last = f"select (select max(n) from records where thread = t.n and shown) from threads t where name in {LISTED}"
+        return cast(list[Message], self._load(f"r.n in ({last})", listed(conversations)))
 
     def stored_messages(self, conversation: str) -> list[Message]:
         """Read a conversation's records as they are stored: every version, and with no amendment."""

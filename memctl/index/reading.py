@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from memctl.base.text import clean
-from memctl.index.passages import FAILED, PASSED, RAN, DocumentRow, Passage
+from memctl.index.passages import COMMIT, EDIT, FAILED, PASSED, RAN, DocumentRow, Passage
 from memctl.index.schema import BLOCK_BITS, CHAT, FACT, LISTED, PLACE_BITS, PROSE, SKILL, column, get_meta, listed
 from memctl.index.scope import Scope
 from memctl.records.facts import Fact
@@ -22,6 +22,7 @@ _ENDS_AFTER, _STARTS_BEFORE = "date(t.last_day, '+2 days') >= ?", "date(t.first_
 _HAS_PROJECT = """(t.project = ?1 collate nocase
     or t.is_mixed and exists (select 1 from records where thread = t.n and project = ?1 collate nocase))"""
 _OF_CHAT = "r.thread = (select n from threads where name = ?)"
+_SECONDS = "strftime('%s', r.at) + 0"
 _VECTORS_AT_ONCE = 5000
 
 
@@ -42,6 +43,14 @@ class ChatHead(NamedTuple):
     local_time: str
     project: str | None
     title: str | None
+
+
+class Act(NamedTuple):
+    """An edit, with its paths, or a commit, with its hash and subject."""
+
+    conversation: str
+    at: str
+    text: str
 
 
 class IndexReader:
@@ -174,6 +183,30 @@ class IndexReader:
             order by t.latest desc, t.name limit ?"""
         heads = map(ChatHead._make, self._db.execute(query, (*more, *parameters, limit)))
         return sorted(heads, key=lambda head: head.local_time, reverse=True)
+
+    def chats_at(self, start: float, end: float, scope: Scope) -> list[str]:
+        """List the project's conversations that have a message between two instants."""
+        threads, parameters = _thread_condition(scope)
+        messages, more = _message_condition(scope, own_project=True)
+        during = f"select 1 from records r where thread = t.n and {_SECONDS} between ? and ? and {messages}"
+        query = f"select name from threads t where kind = '{CHAT}' and latest >= ? and {threads} and exists ({during})"
+        return self._column(f"{query} order by latest, name", start, *parameters, start, end, *more)
+
+    def first_time(self, scope: Scope) -> float | None:
+        """Find an instant before which none of the project's conversations began."""
+        query = f"""select min(strftime('%s', first_day, '-1 day') + 0) from threads t
+            where kind = '{CHAT}' and {_HAS_PROJECT}"""
+        time: float | None = self._column(query, clean(scope.project or ""))[0]
+        return time
+
+    def acts(self, form: str, scope: Scope, holding: str = "") -> list[Act]:
+        """List the project's edits or its commits that hold a text, newest first."""
+        condition, parameters = _message_condition(scope, own_project=True)
+        # SQLite uses a partial index only for a value that is written in the query.
+        query = f"""select t.name, r.at, p.text from passages p cross join records r on r.n = p.record
+            cross join threads t on t.n = r.thread where p.form = '{EDIT if form == EDIT else COMMIT}'
+            and instr(p.text, ?) and {condition} order by {_SECONDS} desc, t.name, p.key desc"""
+        return list(map(Act._make, self._db.execute(query, (clean(holding), *parameters))))
 
     def admitted_ids(self, conversation: str, scope: Scope) -> set[str]:
         """List a conversation's messages that are in scope, and are its own."""

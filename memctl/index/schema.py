@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterable
 from typing import Any
 
-VERSION = 12
+VERSION = 13
 
 # A passage's key is its thread's number and then its place in the thread, so neighbours have neighbouring keys.
 PLACE_BITS = 24
@@ -80,6 +80,7 @@ create table passages (
     ended text, closing integer, fix_start integer, fix_end integer, tokens integer, quoted_tokens integer,
     labels text  -- Words that are indexed with the text.
 );
+create index acts on passages (form, text, record) where form = 'edit' or form = 'commit';
 -- The turns of coding agents' conversations: the key of the first passage, and how many there are.
 create table turns (key integer primary key, size integer);
 create virtual table words using fts5 (text, content='', detail=none, columnsize=0, tokenize="{TOKENIZER}");

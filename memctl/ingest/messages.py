@@ -8,6 +8,7 @@ from memctl.formats.chat import Chat, RawMessage
 from memctl.ingest.clean import label, tidy_work
 from memctl.ingest.places import relative_path
 from memctl.projects import Place
+from memctl.records.sessions import sessions_named_by
 from memctl.records.times import stamp
 from memctl.records.types import Message
 
@@ -29,6 +30,7 @@ def as_messages(
     time = chat.started or next((raw.time for raw in chat.messages if raw.time), None)
     at, places = stamp(time or otherwise), places or {}
     folder, place = next(iter(places.items()), ("", Place("", "")))
+    session = _label(chat.id) if chat.agent and chat.id not in sessions_named_by(source) else ""
     messages = []
     for raw, id in zip(chat.messages, ids, strict=True):
         if (raw.time or chat.is_notes) and raw.time is not time:
@@ -38,6 +40,8 @@ def as_messages(
         text = raw.stored_text or raw.text
         message = Message(id=id, conversation=conversation, at=at, role=raw.role, text=text, source=source)
         _add_labels(message, raw, chat, place)
+        if session:
+            message["session"] = session
         if raw.work:
             _add_work(message, raw, folder, place)
         if not time:

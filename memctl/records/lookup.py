@@ -1,6 +1,6 @@
 """Finding the one record that the user means."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from memctl.base.errors import MemctlError
@@ -23,13 +23,22 @@ def one_id(prefix: str, candidates: Iterable[str], *, see: str = "memctl search"
 
 
 def one_fact(state: "State", wanted: str) -> Fact:
-    """Find a fact by its id, its whole text, or a part that only it has. Lines that are in the files come first."""
-    if looks_like_id(wanted) and any(id.startswith(wanted) for id in state.facts):
-        return state.facts[one_id(wanted, state.facts)]
+    """Find the one fact that a text means. Raises if there is none, or several."""
+    return only_fact(matching_facts(state.facts, wanted), wanted)
+
+
+def matching_facts(facts: Mapping[str, Fact], wanted: str) -> list[Fact]:
+    """Find facts by an id, a whole text, or a part of one. Lines that are in the files come first."""
+    if looks_like_id(wanted) and any(id.startswith(wanted) for id in facts):
+        return [facts[one_id(wanted, facts)]]
     key = normalise(wanted).removeprefix("- ")
-    holding = [fact for fact in state.facts.values() if key and key in normalise(fact.text)]
+    holding = [fact for fact in facts.values() if key and key in normalise(fact.text)]
     exact = [fact for fact in holding if key == normalise(fact.text)]
-    found = [fact for fact in exact or holding if fact.status == "live"] or exact or holding
+    return [fact for fact in exact or holding if fact.status == "live"] or exact or holding
+
+
+def only_fact(found: list[Fact], wanted: str) -> Fact:
+    """Take the one fact that a text matched, or raise."""
     if not found:
         raise MemctlError(f"No fact matches {shorten(wanted, 60)!r}.", fix="Find it with `memctl search`.")
     if len(found) > 1:

@@ -61,6 +61,7 @@ class Message(Work):
     branch: NotRequired[str]
     agent: NotRequired[str]  # The program whose log it came from.
     scripted: NotRequired[bool]  # A script or a timer started its chat, and not a person.
+    session: NotRequired[str]  # That program's id for the chat, unless `source` shows it.
     title: NotRequired[str]  # Of its chat or note. The latest one holds.
     repository: NotRequired[str]  # Its project's remote or first commit, by which other machines know it.
     precedes: NotRequired[str]  # The message that it was said before, if that one was stored first.

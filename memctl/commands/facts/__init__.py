@@ -7,13 +7,15 @@ from typing import TypedDict, cast
 from memctl.base.errors import MemctlError, UsageError
 from memctl.base.redaction import redact
 from memctl.base.text import clean, one_line, plural
+from memctl.commands.show import find_id
+from memctl.index.scope import EVERYTHING, Scope
 from memctl.language.rules import is_standing
 from memctl.language.words import content_words, is_content, words
 from memctl.records.events import Event, FactDetails
 from memctl.records.facts import DOCUMENTS, MEMORY, Fact
 from memctl.records.fold import State
 from memctl.records.ids import fact_id, short
-from memctl.records.lookup import one_fact, one_id
+from memctl.records.lookup import one_fact
 from memctl.records.types import Actor
 from memctl.store import Store
 from memctl.workspace.change import Change
@@ -182,12 +184,11 @@ def set_pinned(store: Store, wanted: Sequence[str], *, pinned: bool) -> Marked:
     return {"change": change.committed_id, "ids": ids}
 
 
-def used(store: Store, wanted: Sequence[str], *, by: Actor = "user") -> Marked:
+def used(store: Store, wanted: Sequence[str], scope: Scope = EVERYTHING, *, by: Actor = "user") -> Marked:
     """Facts gain strength, and all the items become each other's companions."""
 
     def plan(snapshot: Snapshot, change: Change) -> list[str]:
-        facts = snapshot.state.facts
-        ids = list(dict.fromkeys(one_id(one, [*store.index.resolve(one.lower()), *facts]) for one in wanted))
+        ids = list(dict.fromkeys(find_id(store, snapshot, one, scope) for one in wanted))
         for id in ids:
             change.use(id, "used", by)
         bring_back(change)
