@@ -1,10 +1,12 @@
-"""Which project a folder belongs to. A project is a repository, known by its remote, first commit or place."""
+"""Which project a folder belongs to. A project is known by its remote, first commit or place. Its name is a label."""
 
 import os
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import count
+from hashlib import sha256
+from itertools import chain, count
 from pathlib import Path, PureWindowsPath
 
 from memctl.base.errors import UsageError
@@ -20,12 +22,14 @@ _MAX_NAME_CHARACTERS = 100
 # A personal assistant keeps its own files here, whatever the chat is about.
 _ASSISTANTS_FOLDER = re.compile(r"[/\\]\.(?:openclaw|clawdbot|nanobot)[\w-]*[/\\]workspace[\w-]*[/\\]?\Z")
 _NESTED_WORKTREE = re.compile(r"(.+?)[/\\]\.(?:\w+[/\\])?worktrees[/\\][^/\\]+")
+_HOME = re.compile(r"(?:[a-z]:)?/(?:home|users)/[^/]+", re.I)
+_FOLDER_KEY = "folder:"
 _FOLDER_ARGUMENT = re.compile(r"\.\.?(?:/|\Z)|~?/")
 
 
 @dataclass(frozen=True)
 class Place:
-    """A working tree or a plain folder, and its project. Those of repositories are remembered."""
+    """A working tree or a plain folder, and its project."""
 
     top: str
     project: str  # Before aliases. Empty for none.
@@ -39,8 +43,20 @@ class Place:
 
     @property
     def repository(self) -> str:
-        """What another machine would know its repository by."""
-        return _network_remote(self.remote) or ("" if " " in self.first_commit else self.first_commit)
+        """What another machine would know its project by."""
+        return self.keys[0] if self.project else ""
+
+    @property
+    def keys(self) -> list[str]:
+        """All that it can be known by, the surest first."""
+        commit = "" if " " in self.first_commit else self.first_commit
+        return [key for key in (_network_remote(self.remote), commit, self.location) if key]
+
+    @property
+    def location(self) -> str:
+        """A hash of its folder, which is the same below any home folder, and in any letter case."""
+        path = _below_home(self.main or _outside_worktree(self.top)).casefold()
+        return _FOLDER_KEY + sha256(os.fsencode(path)).hexdigest()[:20]
 
 
 class Projects:
@@ -54,19 +70,23 @@ class Projects:
 
     def of_folder(self, folder: str) -> str | None:
         """Find the name under which a folder's project is shown."""
-        return self.aliased(self.place(folder).project) or None
+        return self.aliased(self.settled(self.place(folder)).project) or None
 
     def scope_at(self, folder: str) -> Scope:
         """Make the scope of a reader who works in a folder."""
         parents = (self.of_folder(top) for top in superprojects(folder))
-        return Scope(self.of_folder(folder), parents=tuple(filter(None, parents)))
+        return self._scope(self.of_folder(folder), tuple(filter(None, parents)))
 
     def resolved(self, scope: Scope) -> Scope:
         """Read the `--project` of a scope. Only a folder can tell which repositories a submodule is in."""
         if not (given := scope.project):
             return scope
-        parents = self.scope_at(str(expanded(given).resolve())).parents if _FOLDER_ARGUMENT.match(given) else ()
-        return replace(scope, project=self.named(given), parents=scope.parents or parents)
+        project = self.named(given)
+        found = self.scope_at(str(expanded(given).resolve())) if _FOLDER_ARGUMENT.match(given) else self._scope(project)
+        return replace(scope, project=project, parents=found.parents, aliases=found.aliases)
+
+    def _scope(self, project: str | None, parents: tuple[str, ...] = ()) -> Scope:
+        return Scope(project, parents=parents, aliases=self._store.workspace.settings.project_aliases)
 
     def of_repository(self, folder: Path) -> str | None:
         """Find the project of the repository that a folder is in. Any other folder has none."""
@@ -89,8 +109,25 @@ class Projects:
         return next((to for alias, to in aliases.items() if alias.casefold() == name.casefold()), name)
 
     def remembered(self) -> list[Place]:
-        """List the working trees that have been seen on this machine."""
+        """List the folders that have been seen on this machine."""
         return list(self._seen.values())
+
+    def repository_of(self, project: str | None) -> str | None:
+        """Find what other machines know a project by, if one of its folders has been seen here."""
+        return next((place.repository for place in self._seen.values() if place.project == project), None)
+
+    def rename(self, project: str, to: str) -> None:
+        """Give another name to the folders of a project. Its records stay as they are."""
+        for place in self.remembered():
+            if place.project.casefold() == project.casefold():
+                self._remember(replace(place, project=to))
+
+    def settled(self, place: Place) -> Place:
+        """Give a plain folder a name that no other has. Until then it has its own, since it may be only a detour."""
+        if place.is_repository or not place.project:
+            return place
+        name = self._known_name(place) or self._kept_name(place.project) or self.new_name(place)
+        return self._remember(replace(place, project=name))
 
     def place(self, folder: str, url: str = "", *, thorough: bool = False) -> Place:
         """Find what a folder is or was. `url` is its remote according to a log. `thorough` may run git again."""
@@ -110,15 +147,21 @@ class Projects:
         known = self._known_name(logged)
         if found.is_repository:
             return replace(logged, project=known) if known else found
-        name = known or self._kept_name(found.project) or self._new_name(logged)
-        if found.project not in ("", name) and not self._is_taken(found.project):
-            self.corrected_guesses[found.project] = name
+        # The chats that were held there with no remote in their logs were named after the folder.
+        guess = found.project and (self._known_name(found) or self._kept_name(found.project))
+        if guess and self._is_a_repository(guess):
+            guess = ""
+        self._seen = {top: place for top, place in self._seen.items() if place.project != guess}
+        name = known or (guess if guess and self._store.index.has_project(guess) else self.new_name(logged))
+        if guess not in ("", name):
+            self.corrected_guesses[guess] = name
         return self._remember(replace(logged, project=name))
 
     def _remembered_above(self, folder: str) -> Place | None:
         with suppress(OSError, ValueError):
             path = Path(os.path.realpath(folder) if Path(folder).is_absolute() else folder)
-            return next((self._seen[top] for top in map(str, (path, *path.parents)) if top in self._seen), None)
+            above = (self._seen.get(str(top)) for top in (path, *path.parents))
+            return next((place for place in above if place and place.is_repository), None)
         return None
 
     def _of_checkout(self, checkout: Checkout, thorough: bool) -> Place:
@@ -129,7 +172,7 @@ class Projects:
             commit = seen.first_commit or (first_commit(checkout) if thorough else "")
             return self._remember(replace(seen, top=checkout.top, first_commit=commit))
         place = Place(checkout.top, "", checkout.main, checkout.remote, first_commit(checkout))
-        name = self._kept_name(_folder_name(place.main)) or self._known_name(place) or self._new_name(place)
+        name = self._kept_name(_folder_name(place.main)) or self._known_name(place) or self.new_name(place)
         return self._remember(replace(place, project=name))
 
     def _remember(self, place: Place) -> Place:
@@ -145,27 +188,37 @@ class Projects:
         return name if name and not self._is_taken(name) and self._store.index.has_project(name) else ""
 
     def _known_name(self, place: Place) -> str:
-        """Find the name that this repository was given in another folder, or on another machine."""
-        for is_same in (_same_remote, _same_history):
+        """Find the name that this project was given in another folder, or on another machine."""
+        for is_same in (_same_remote, _same_history, _same_plain_folder):
             if found := next((other for other in self._seen.values() if is_same(place, other)), None):
                 return found.project
-        keys = filter(None, (place.repository.casefold(), place.first_commit))
         stored = {repository.casefold(): name for repository, name in reversed(self._store.index.repositories())}
-        return next((stored[key] for key in keys if key in stored), "")
+        # A folder may hold another repository by now.
+        if place.is_repository and self._is_a_repository(stored.get(place.location, "")):
+            del stored[place.location]
+        return next((stored[key] for key in map(str.casefold, place.keys) if key in stored), "")
 
-    def _new_name(self, place: Place) -> str:
-        """Take the shortest end of its remote or path that no other repository has."""
+    def new_name(self, place: Place, taken: Iterable[str] = ()) -> str:
+        """Take the shortest end of its remote or path that no other project has."""
         from memctl.base.redaction import redact
 
-        parts = _network_remote(place.remote).split("/") if _network_remote(place.remote) else _parts(place.main)
+        used = {name.casefold() for name in (*taken, *(name for _, name in self.bindings()))}
+        remote = _network_remote(place.remote)
+        parts = remote.split("/") if remote else _parts(place.main or _outside_worktree(place.top))
         ends = ["/".join(parts[-length:]) for length in range(1, len(parts) + 1)] or ["root"]
         names = [shorten(redact(clean(end)), _MAX_NAME_CHARACTERS) for end in ends]
-        free = next((name for name in names if not self._is_taken(name)), "")
-        return free or next(name for number in count(2) if not self._is_taken(name := f"{names[0]}-{number}"))
+        numbered = (f"{names[0]}-{number}" for number in count(2))
+        return next(name for name in chain(names, numbered) if name.casefold() not in used)
+
+    def bindings(self) -> list[tuple[str, str]]:
+        """List what each project is known by, with its name: in the stored records, and on this machine."""
+        return self._store.index.repositories() + [(place.repository, place.project) for place in self._seen.values()]
 
     def _is_taken(self, name: str) -> bool:
-        taken = [place.project for place in self._seen.values()] + [row[1] for row in self._store.index.repositories()]
-        return name.casefold() in map(str.casefold, taken)
+        return any(name.casefold() == other.casefold() for _, other in self.bindings())
+
+    def _is_a_repository(self, name: str) -> bool:
+        return any(name == other and not key.startswith(_FOLDER_KEY) for key, other in self.bindings())
 
     def _by_folder_name(self, given: str) -> str:
         """Let a checkout's folder, or the end of its remote, stand for a project that is called something else."""
@@ -201,13 +254,31 @@ def _same_history(one: Place, other: Place) -> bool:
     return one.first_commit == other.first_commit != "" and not told_apart
 
 
+def _same_plain_folder(one: Place, other: Place) -> bool:
+    """A plain folder stays the same project when it becomes a repository, or stops being one."""
+    return not (one.is_repository and other.is_repository) and one.location == other.location
+
+
 def _plain_folder(folder: str) -> Place:
     """Name a folder that is in no repository that we can see. A home folder has no project."""
-    nested = _NESTED_WORKTREE.match(folder)
-    top, named = (nested[0], nested[1]) if nested else (folder, folder)
-    written = PureWindowsPath(named)  # Takes either kind of slash, and logs come from other machines too.
-    is_home = written.parts[1:-1] in (("home",), ("Users",)) or Path(named) == Path.home()
-    return Place(top, "" if is_home else written.name)
+    with suppress(OSError, ValueError):
+        folder = os.path.realpath(folder) if Path(folder).is_absolute() and Path(folder).exists() else folder
+    nested, named = _NESTED_WORKTREE.match(folder), _outside_worktree(folder)
+    return Place(nested[0] if nested else folder, "" if _below_home(named) == "~" else PureWindowsPath(named).name)
+
+
+def _outside_worktree(folder: str) -> str:
+    """Find the folder that an agent's worktree, such as `.claude/worktrees/fix`, was made in."""
+    return nested[1] if (nested := _NESTED_WORKTREE.match(folder)) else folder
+
+
+def _below_home(folder: str) -> str:
+    """Write a path with forward slashes, and `~` for a home folder. Logs come from other machines too."""
+    path = PureWindowsPath(folder).as_posix()
+    for home in (Path.home(), Path(os.path.realpath(Path.home()))):
+        if f"{path}/".startswith(f"{home.as_posix()}/"):
+            return "~" + path.removeprefix(home.as_posix())
+    return "~" + path[found.end() :] if (found := _HOME.match(path)) else path
 
 
 def _network_remote(remote: str) -> str:

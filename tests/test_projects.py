@@ -1,5 +1,7 @@
 """A project is a repository, whatever its folders are called."""
 
+from pathlib import Path
+
 import pytest
 
 from tests.agent_log import AgentLog
@@ -55,3 +57,32 @@ def test_an_exclusion_follows_a_repository_into_its_worktrees(clone, work_in, ho
     (config := home / ".config/memctl/config.toml").parent.mkdir(parents=True, exist_ok=True)
     config.write_text(f'exclude_folders = ["{secret}"]\n')
     assert work_in(tmp_path / "elsewhere") == {}
+
+
+def test_two_plain_folders_of_one_name_are_two_projects(memctl, work_in, tmp_path):
+    for client in ("alder", "birch"):
+        (tmp_path / client / "site").mkdir(parents=True)
+    work_in(tmp_path / "alder/site")
+
+    assert "tidy up" not in memctl("pack", "--project", tmp_path / "birch/site").out
+    assert work_in(tmp_path / "birch/site") == {"site": 1, "birch/site": 1}
+
+
+def test_a_plain_folder_is_not_the_repository_of_its_name(clone, work_in):
+    work_in(clone("api", "git@example.com:acme/api.git"))
+    assert work_in(Path("/gone/birch/api")) == {"api": 1, "birch/api": 1}
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [(r"C:\Code\Shop", "c:/code/shop/"), ("/Users/ana/code/Shop", "/home/ana/code/Shop", r"C:\Users\Ana\code\Shop")],
+)
+def test_one_folder_is_one_project_however_it_is_spelled(work_in, spellings):
+    assert [work_in(Path(folder)) for folder in spellings][-1] == {"Shop": len(spellings)}
+
+
+def test_a_plain_folder_keeps_its_project_when_it_becomes_a_repository(clone, work_in, workspace, tmp_path):
+    (tmp_path / "shop").mkdir()
+    work_in(tmp_path / "shop")
+    (workspace / ".memctl/folders.jsonl").unlink()
+    assert work_in(clone("shop", "git@example.com:acme/storefront.git")) == {"shop": 2}

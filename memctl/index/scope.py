@@ -3,8 +3,8 @@
 Every item has one audience: its project or, if it has none, everywhere. Every way out of memory asks `Scope.shows`.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from datetime import date
 from typing import Self
 
@@ -26,6 +26,7 @@ class Scope:
     tags: tuple[str, ...] = ()  # Only facts have tags. Any one of these will do.
     without_conversation: str | None = None
     parents: tuple[str, ...] = ()  # For a submodule, the projects around it.
+    aliases: Mapping[str, str] = field(default_factory=dict, compare=False)  # For names that are not from the index.
     every_project: bool = False  # Only for a person who asks, and names no project.
 
     @classmethod
@@ -45,14 +46,17 @@ class Scope:
 
         A submodule is also shown its parents' facts, notes and skills, but not their chats.
         """
-        if self.every_project or not project:
+        if not project or self.owns(project):
             return True
-        allowed = (self.project or "", *(self.parents if kind in (FACT, PROSE, SKILL) else ()))
-        return project.casefold() in map(str.casefold, allowed)
+        return kind in (FACT, PROSE, SKILL) and self._key(project) in map(str.casefold, self.parents)
 
     def owns(self, project: str | None) -> bool:
         """Say whether a project is the reader's own. A chat of no project needs a query to be shown in one."""
-        return self.every_project or (project or "").casefold() == (self.project or "").casefold()
+        return self.every_project or project == self.project or self._key(project) == (self.project or "").casefold()
+
+    def _key(self, project: str | None) -> str:
+        name = (project or "").casefold()
+        return next((to.casefold() for alias, to in self.aliases.items() if alias.casefold() == name), name)
 
     def admits(self, passage: Passage, row: DocumentRow | None) -> bool:
         """Say whether a passage passes every filter."""

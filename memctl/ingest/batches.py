@@ -10,7 +10,7 @@ from memctl.ingest.clean import tidy
 from memctl.ingest.exclusions import Exclusions
 from memctl.ingest.message_ids import Identities
 from memctl.ingest.messages import as_messages
-from memctl.ingest.places import Places, certain_projects, without_detours
+from memctl.ingest.places import Places, certain_projects
 from memctl.ingest.reports import ImportReport
 from memctl.ingest.updates import Update, apply, compare, retire
 from memctl.projects import Projects
@@ -61,7 +61,7 @@ class Batches:
             return
         misread = self._misread_ids(chat, source)
         conversation, ids = self._identities.identify(chat, source)
-        known, places = self._identities.known(ids), without_detours(visited)
+        known, places = self._identities.known(ids), self._places.settled(visited)
         messages = as_messages(chat, conversation, ids, source, saved, places)
         update = compare(index, chat, messages, known, certain_projects(places))
         update.amendments |= retire(index, misread.difference(ids), Amendment(status="replaced"))

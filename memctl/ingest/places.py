@@ -27,6 +27,10 @@ class Places:
         # A log's remote is that of the folder in which it began.
         return {folder: self._place(folder, "" if number else chat.remote) for number, folder in enumerate(folders)}
 
+    def settled(self, visited: dict[str, Place]) -> dict[str, Place]:
+        """Find the project that a chat was in at each of its folders."""
+        return {folder: self._projects.settled(place) for folder, place in _without_detours(visited).items()}
+
     def _place(self, folder: str, url: str) -> Place:
         if (folder, url) not in self._found:
             place = self._projects.place(folder, url, thorough=True)
@@ -36,7 +40,7 @@ class Places:
         return self._found[folder, url]
 
 
-def without_detours(visited: dict[str, Place]) -> dict[str, Place]:
+def _without_detours(visited: dict[str, Place]) -> dict[str, Place]:
     """Decide where a chat really moved. A step into a subfolder, or out to a scratch folder, is not a move."""
     settled: dict[str, Place] = {}
     for folder, place in visited.items():

@@ -52,6 +52,7 @@ def test_a_message_keeps_its_time_speaker_project_and_origin(memctl, workspace, 
             "source": "~/chat.jsonl",
             "name": "Ana",
             "project": "pottery",
+            "repository": "folder:1d0c434c1ff451fb3743",
         }
     ]
     assert git(workspace, "status", "--porcelain") == ""
