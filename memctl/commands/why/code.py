@@ -121,7 +121,8 @@ class _Tracer:
 
         edits = self._index.read(lambda reader: reader.acts(EDIT, self._scope, path.removeprefix(".")))
         found = (act for act in edits if any(is_meant(one.strip()) for one in act.text.split(",")) or "," in path)
-        conversations, makers = list(dict.fromkeys(act.conversation for act in found)), []
+        conversations = list(dict.fromkeys(act.conversation for act in found))
+        makers: list[Maker] = []
         while conversations and len(makers) < _MOST_CHATS:
             turns = read_turns(self._index, conversations.pop(0), self._scope)
             if making := [place for place, turn in enumerate(turns) if any(map(is_meant, turn.changed))]:
