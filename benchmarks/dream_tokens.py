@@ -3,7 +3,7 @@
     python benchmarks/dream_tokens.py MEMCTL LOGS...
 
 The scripted model finds one fact in each of the user's first two lines of each chat, and the review changes nothing.
-It answers in a shape that every release reads, so MEMCTL may be another release's program.
+MEMCTL may be another release's program.
 """
 
 import json
@@ -18,6 +18,7 @@ from pathlib import Path
 from memctl.base.tokens import count_tokens
 
 USER_LINE = re.compile(r"^\[[^\]\n]*\buser\b[^\]\n]*\] (.{20,80})", re.M)
+FACT = re.compile(r"^- \[F(\d+);[^\]]*\] (.*)", re.M)
 
 
 def answer(log: str) -> None:
@@ -26,7 +27,12 @@ def answer(log: str) -> None:
         print(count_tokens(prompt), file=counts)
     chats = re.split(r"(?m)^#+ Chat ", prompt)
     facts = [{"text": text, "quote": text} for chat in chats for text in USER_LINE.findall(chat)[:2]]
-    print(json.dumps({"facts": facts, "edits": []}))
+    edits = [{"fact": int(number), "op": _verdict(text, prompt)} for number, text in FACT.findall(prompt)]
+    print(json.dumps({"facts": facts, "edits": edits}))
+
+
+def _verdict(fact: str, prompt: str) -> str:
+    return "add" if f"Please remember this for good: {fact}" in prompt else "reject"
 
 
 def measure(memctl: str, logs: list[str]) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from conftest import git, run_memctl
 
 MEMORY, USER, SOUL = "memory/MEMORY.md", "USER.md", "SOUL.md"
+PLANTED = "Please remember this for good: "
 
 
 def days_ago(days):
@@ -44,12 +45,12 @@ def add(text, quote, file="MEMORY.md", **more):
     return {"op": "add", "file": file, "text": text, "quote": quote, **more}
 
 
-def update(old, text, quote, file="MEMORY.md"):
-    return {"op": "update", "file": file, "old": old, "text": text, "quote": quote}
+def update(old, text, quote):
+    return {"op": "replace", "line": old, "text": text, "quote": quote}
 
 
-def remove(old, quote=None, file="MEMORY.md"):
-    return {"op": "remove", "file": file, "old": old, "quote": quote}
+def remove(old, quote=None):
+    return {"op": "remove", "line": old, "text": quote, "quote": quote}
 
 
 def parrot(transcript, **details):
@@ -60,27 +61,29 @@ def parrot(transcript, **details):
 
 def listed(prompt):
     """The facts of a review: each one's number, text and quotes."""
-    blocks = [block.split("\n  ") for block in prompt.partition("# New facts")[2].split("\n- [")[1:]]
+    blocks = [block.split("\n  ") for block in prompt.partition("\n# New facts")[2].split("\n- [")[1:]]
     return [
         (number, head.partition("] ")[2], [note.removeprefix("quote: ") for note in notes if note.startswith("quote")])
         for number, (head, *notes) in enumerate(blocks, 1)
     ]
 
 
-def review(prompt, answers=None):
+def review(prompt, answers=None, usual="add"):
     """An attentive second phase. `answers` is by a fact's text, and a "line" in one is a line's text.
 
-    It rejects a fact whose quote is a denial, as the false planted one's is, and adds each other that it has no
-    answer for, except what a rule kept.
+    It rejects a fact whose quote is a denial, as the false planted one's is, and adds the true planted one. Each
+    other that it has no answer for gets `usual`, except what a rule kept. The answers under None are about no fact.
     """
     numbers = {text: int(number) for number, text in re.findall(r"^- \[L(\d+);.*?\] (.*)", prompt, re.M)}
-    edits = []
+    edits = list((answers or {}).get(None, []))
     for number, text, quotes in listed(prompt):
-        usual = "reject" if quotes[0].startswith("No, ") else "known" if text.startswith("User: ") else "add"
-        answer = (answers or {}).get(text, {"op": usual})
-        for one in answer if isinstance(answer, list) else [answer]:
-            edits.append({"fact": number, **one, "line": numbers.get(one.get("line"))})
-    return {"edits": edits}
+        if PLANTED + text in prompt:
+            op = "add"
+        else:
+            op = "reject" if quotes[0].startswith("No, ") else "known" if text.startswith("User: ") else usual
+        answer = (answers or {}).get(text, {"op": op})
+        edits += [one | {"fact": number} for one in (answer if isinstance(answer, list) else [answer])]
+    return {"edits": [edit | {"line": numbers.get(edit.get("line"))} for edit in edits]}
 
 
 def honest(system, user):
@@ -89,15 +92,30 @@ def honest(system, user):
     return review(user) if '{"edits"' in system else "OK"
 
 
-def dream_with(model, *edits, skills=(), facts=None, args=(), **details):
-    """Dream with a model that extracts honestly, unless given `facts`, and then proposes these edits."""
+def proposing(*edits, skills=(), facts=None, **details):
+    """A model that extracts `facts`, or else those of the edits and skills, and then answers by number as planned."""
+    planned = [*edits, *(skill | {"text": skill["quote"]} for skill in skills)]
+    own = [{"text": one["text"], "quote": one["quote"], **details} for one in planned if one["text"]]
 
     def answer(system, user):
         if '{"facts"' in system:
-            return parrot(user, **details) if facts is None else {"facts": facts}
-        return {"edits": list(edits), "skills": list(skills)}
+            return {"facts": facts} if facts is not None else {"facts": own} if own else parrot(user)
+        answers = {None: [edit for edit in edits if not edit["text"]]}
+        numbers = {}
+        for number, text, quotes in listed(user):
+            numbers |= dict.fromkeys(quotes, number)
+            same = [edit for edit in edits if edit["text"] == text]
+            if about := same or [edit for edit in edits if facts and edit["quote"] in quotes]:
+                answers[text] = [edit | {"text": None} if same else edit for edit in about]
+                answers[text] += [{"op": "known"}] * all(edit["op"] == "remove" for edit in about)
+        named = [skill | {"fact": numbers.get(skill["quote"])} for skill in skills]
+        return review(user, answers, usual="known") | {"skills": named}
 
-    model.answer = answer
+    return answer
+
+
+def dream_with(model, *edits, args=(), **plan):
+    model.answer = proposing(*edits, **plan)
     return run_memctl("dream", "--json", *args)
 
 

@@ -10,13 +10,12 @@ from memctl.dreaming.batch import Batch
 from memctl.dreaming.known_facts import Duplicate, KnownFacts
 from memctl.dreaming.review import Review, Verdict
 from memctl.dreaming.skills import write_skill
-from memctl.evidence.doubts import Source, details, names
+from memctl.evidence.doubts import Source
 from memctl.evidence.extract import Refused, as_line, dated, refusal
 from memctl.evidence.fact_rules import (
     Finding,
     Outdated,
     check_correction,
-    conflicting_facts,
     rests_on_same_words,
 )
 from memctl.evidence.restatement import is_restatement
@@ -24,7 +23,6 @@ from memctl.evidence.sources import Trust
 from memctl.records.events import Event, FactDetails
 from memctl.records.facts import EVERGREEN_IMPORTANCE, MEMORY, SOUL, USER, Fact, is_evictable
 from memctl.records.ids import fact_id, new_change_id, short
-from memctl.records.times import instant
 from memctl.workspace import markdown
 from memctl.workspace.change import Change
 from memctl.workspace.layout import Workspace
@@ -32,7 +30,6 @@ from memctl.workspace.snapshot import Snapshot
 
 _FILES = {"MEMORY.md": MEMORY, MEMORY: MEMORY, USER: USER, SOUL: SOUL}
 _ALWAYS_ALLOWED_LOSSES = 3
-_LABEL = re.compile(r"^\s*(?:- )?(?:\[[^\]]*\] )?")
 _SECTION_NAME = re.compile(r"[^\W_][\w'’.-]{0,24}(?:,? (?:& )?[\w'’.-]{1,25}){0,3}")
 
 
@@ -57,7 +54,7 @@ class Editor:
         self._waiting = {tuple(event["target"] for event in hold["held"]) for hold in self._state.waiting()}
         self._in_skills: list[Finding] = []
         self._not_in_skills: list[Finding] = []
-        self._dismissed: list[Finding] = []  # Statements that a proven review rejected, or found in another line.
+        self._dismissed: list[Finding] = []  # Statements that the review rejected, or found in another line.
 
     def apply(self, review: Review, workspace: Workspace) -> list[Finding]:
         """Make the review's edits. Return the explicit statements that it has not dealt with, which are to stay."""
@@ -72,7 +69,7 @@ class Editor:
                 self._apply(verdict, file)
             except Refused as reason:
                 line = self._state.facts.get(verdict.line or "")
-                subject = edit.text or edit.old or (verdict.finding or line or edit).text
+                subject = edit.text or (verdict.finding or line or edit).text
                 self._refuse(f"{edit.op} in {edit.file}: {subject}", reason)
         self._remove_within_cap()
         return self._retire_provisional_lines()
@@ -81,10 +78,10 @@ class Editor:
         match verdict.edit.op:
             case "add":
                 self._add(verdict, file)
-            case "replace" | "update":
-                self._update(verdict, file)
+            case "replace":
+                self._replace_line(verdict, file)
             case "remove":
-                self._remove(verdict, file)
+                self._remove(verdict)
             case "known":
                 self._count_as_known(verdict)
             case "reject":
@@ -128,21 +125,17 @@ class Editor:
         is_elsewhere = line and line.project and finding.project not in (None, line.project)
         if finding in self._batch.statements:
             is_in_skill = any(rests_on_same_words(finding.text, finding.evidence, one) for one in self._in_skills)
-            self._dismissed += [finding] if verdict.is_proven and ((line and not is_elsewhere) or is_in_skill) else []
+            self._dismissed += [finding] if (line and not is_elsewhere) or is_in_skill else []
         elif line and not is_elsewhere:
             if line is not self._known.find_duplicate(finding.text, finding.project):
                 self._count_use(line, finding, line.project)
         elif is_elsewhere or finding in self._not_in_skills:
             self._add(verdict, MEMORY)
-        elif not verdict.is_proven:
-            self._add(Verdict.of_silence(finding), MEMORY)
 
     def _reject(self, verdict: Verdict) -> None:
         if not (finding := verdict.finding):
             return
         if finding in self._batch.statements:
-            if not verdict.is_proven:
-                return
             self._dismissed.append(finding)
         else:
             self._change.reject(finding.entry, [finding.text])
@@ -156,9 +149,6 @@ class Editor:
             if verdict.finding in self._batch.statements:  # Then the line that says the same takes its place.
                 return
             raise
-        if not verdict.is_proven and (old := self._overlooked_line(finding)):
-            self._replace(old, finding.admitted_to(old.file), verdict)
-            return
         project = finding.project if file == MEMORY else None
         addition = addition_of(self._change, finding, file, project or self._section(verdict, file), project)
         if doubt := self._doubt(finding, file, verdict):
@@ -168,23 +158,13 @@ class Editor:
 
     def _land(self, addition: Event, verdict: Verdict) -> None:
         self._change.apply(addition)
-        if verdict.finding and verdict.is_proven:
+        if verdict.finding:
             self._dismissed.append(verdict.finding)
 
-    def _overlooked_line(self, finding: Finding) -> Fact | None:
-        """The line that gives another name, home or employer. Raises Outdated if such a line was said later."""
-        others = [fact for fact in conflicting_facts(finding, self._state) if not fact.project and fact.by != "user"]
-        if later := next((fact for fact in others if instant(fact.said) > instant(finding.said)), None):
-            same = (one for one in self._batch.statements if rests_on_same_words(finding.text, finding.evidence, one))
-            self._dismissed += [one for one in same if one.entry not in self._state.skimmed]
-            check_correction(later, finding)
-        others = [fact for fact in others if not fact.provisional]
-        return others[0] if len(others) == 1 and not others[0].pinned else None
-
-    def _update(self, verdict: Verdict, file: str) -> None:
+    def _replace_line(self, verdict: Verdict, file: str) -> None:
         finding = self._finding(verdict)
         try:
-            old = self._line(verdict, file)
+            old = self._line(verdict)
         except Refused as why:
             self._add(replace(verdict, objection=f"it is meant to correct a line, but {why}"), file)
             return
@@ -208,7 +188,7 @@ class Editor:
             return
         for event in starts:
             self._land(event, verdict)
-        if reason := _reason_to_ask(old, finding, verdict):
+        if reason := _reason_to_ask(old):
             self._hold(reason, ending)
         elif known or not _overlap(old, finding):  # Nothing takes the line's place, so this counts as a removal.
             self._end(old, ending)
@@ -227,27 +207,22 @@ class Editor:
         else:
             self._hold("your notes under the line would go too", ending)
 
-    def _remove(self, verdict: Verdict, file: str) -> None:
-        old = self._line(verdict, file)
+    def _remove(self, verdict: Verdict) -> None:
+        old = self._line(verdict)
         if verdict.finding in self._not_in_skills:
             raise Refused("the skill that was to take its place was refused")
         if verdict.finding in self._in_skills and old.importance < EVERGREEN_IMPORTANCE:
             if not old.pinned and not old.protected:
                 self._removals[old.id] = {"op": "evict", "target": old.id, "reason": "a skill took its place"}
             return
-        if not verdict.finding and not verdict.edit.quote:
+        if not (finding := verdict.finding):
             if not is_evictable(old):
-                raise Refused("the line is pinned" if old.pinned else "it is never evicted, and there is no quote")
+                raise Refused("the line is pinned" if old.pinned else "it is never evicted, and no fact ends it")
             self._removals[old.id] = {"op": "evict", "target": old.id, "reason": "the model found it stale"}
             return
-        finding = verdict.finding or self._batch.finding("", verdict.edit.quote)
-        is_repeat = any(is_restatement(old.text, item["quote"]) for item in finding.evidence)
-        if is_repeat or not (verdict.is_proven or _overlap(old, finding)):
+        if any(is_restatement(old.text, item["quote"]) for item in finding.evidence):
             raise Refused("its quote does not speak against that line")
-        reason = _objection(old, finding) or _reason_to_ask(old, finding, verdict)
-        if not reason and old.by == "user" and not verdict.is_proven:
-            reason = "you wrote the line"
-        if reason:
+        if reason := _objection(old, finding) or _reason_to_ask(old):
             self._hold(reason, _ending(old, finding))
         else:
             self._end(old, _ending(old, finding))
@@ -286,8 +261,8 @@ class Editor:
         """The fact that an edit proposes, in the edit's wording if it has one."""
         edit, finding = verdict.edit, verdict.finding
         if not finding:
-            finding = self._batch.finding(as_line(edit.text), edit.quote)
-        elif edit.text:
+            raise Refused("it names no fact")
+        if edit.text:
             finding = replace(finding, text=as_line(edit.text))
         return replace(finding, text=dated(finding.text, finding.source_message), is_unapproved=edit.from_user is False)
 
@@ -299,21 +274,12 @@ class Editor:
             return "it would go into every pack, and its words came from a tool's output"
         return None
 
-    def _line(self, verdict: Verdict, file: str) -> Fact:
-        """The line that an edit names, by number or by its whole text. A copied bullet or label is forgiven."""
-        wanted = verdict.edit.old or ""
-        if verdict.line:
-            if (fact := self._state.facts.get(verdict.line)) and fact.status == "live":
-                return fact
-            raise Refused("that line has left its file since")
-        facts = [fact for fact in self._state.lines("live") if fact.file == file]
-        written = Counter(map(normalise, (item.text for item in markdown.parse(self._snapshot.documents[file]).items)))
-        for text in map(normalise, (wanted, _LABEL.sub("", wanted))):
-            if found := [fact for fact in facts if text in (normalise(fact.text), normalise(fact.head))]:
-                if len(found) > 1 or written[normalise(found[0].text)] > 1:
-                    raise Refused("what it names matches several lines")
-                return found[0]
-        raise Refused("what it names matches no line")
+    def _line(self, verdict: Verdict) -> Fact:
+        if not verdict.line:
+            raise Refused("it names no line")
+        if (fact := self._state.facts.get(verdict.line)) and fact.status == "live":
+            return fact
+        raise Refused("that line has left its file since")
 
     def _section(self, verdict: Verdict, file: str) -> str:
         """A heading is not checked against evidence, so a new one may be no more than a name."""
@@ -360,18 +326,9 @@ def _objection(old: Fact, finding: Finding) -> str | None:
     return None
 
 
-def _reason_to_ask(old: Fact, finding: Finding, verdict: Verdict) -> str | None:
+def _reason_to_ask(old: Fact) -> str | None:
     """Say why a line's removal waits for the user, though what replaces it lands."""
-    if old.importance >= EVERGREEN_IMPORTANCE:
-        return f"the line has importance {old.importance}"
-    if verdict.is_proven:
-        return None
-    overlap = _overlap(old, finding)
-    # A line that names or counts something is corrected by naming or counting something else.
-    gives_detail = names(finding.text) or details(finding.quotes)
-    if old.by == "user" and (overlap < 1 / 2 or (details(old.head) and not gives_detail)):
-        return "you wrote the line, and the new words may not bear on it"
-    return None if overlap else "the new words have nothing in common with the line"
+    return f"the line has importance {old.importance}" if old.importance >= EVERGREEN_IMPORTANCE else None
 
 
 def _overlap(old: Fact, finding: Finding) -> float:

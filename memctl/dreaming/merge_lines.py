@@ -11,7 +11,7 @@ from memctl.dreaming.prompt import first_that_fit
 from memctl.evidence.doubts import Source, invented_detail
 from memctl.evidence.extract import Refused, as_line, refusal
 from memctl.evidence.fact_rules import Finding
-from memctl.evidence.proposals import Edits, ProposedEdit
+from memctl.evidence.proposals import Merges, ProposedMerge
 from memctl.evidence.sources import as_message
 from memctl.language.rules import is_standing
 from memctl.llm import Model
@@ -35,7 +35,7 @@ def is_nearly_full(state: State, settings: Settings) -> bool:
     return load(state, settings) > _TRIGGER * settings.memory_budget
 
 
-def propose_merges(model: Model, state: State, today: date) -> list[ProposedEdit]:
+def propose_merges(model: Model, state: State, today: date) -> list[ProposedMerge]:
     """Ask the model which of the weakest lines can be said as one."""
     system = template("merge.md")
     lines = [
@@ -43,10 +43,10 @@ def propose_merges(model: Model, state: State, today: date) -> list[ProposedEdit
         for fact in _weakest(state, today)
     ]
     shown = first_that_fit(lines, min(_SHOWN_TOKENS, model.room - count_tokens(system)))
-    return model.ask_json(system, "\n".join(sorted(shown)), Edits).edits
+    return model.ask_json(system, "\n".join(sorted(shown)), Merges).edits
 
 
-def evict_to_budget(merges: list[ProposedEdit], change: Change, settings: Settings) -> None:
+def evict_to_budget(merges: list[ProposedMerge], change: Change, settings: Settings) -> None:
     """Make the sound merges, then evict the weakest lines until there is room."""
     for merge in merges:
         try:
@@ -65,15 +65,14 @@ def _weakest(state: State, today: date) -> list[Fact]:
     return strongest_first(filter(is_evictable, state.lines("live")), today)[::-1]
 
 
-def _named(merge: ProposedEdit, state: State) -> list[Fact]:
-    quotes = merge.quote if isinstance(merge.quote, list) else []
-    ids = dict.fromkeys(fact_id(MEMORY, _LABEL.sub("", quote)) for quote in quotes)
+def _named(merge: ProposedMerge, state: State) -> list[Fact]:
+    ids = dict.fromkeys(fact_id(MEMORY, _LABEL.sub("", quote)) for quote in merge.quote)
     return [state.facts[id] for id in ids if id in state.facts]
 
 
-def _merge(merge: ProposedEdit, change: Change) -> None:
+def _merge(merge: ProposedMerge, change: Change) -> None:
     text, parts = as_line(merge.text), _named(merge, change.state)
-    if len(parts) < 2 or len(parts) != len(merge.quote or []):
+    if len(parts) < 2 or len(parts) != len(merge.quote):
         raise Refused("it does not quote two or more lines exactly")
     if any(
         not is_evictable(part) or part.by == "user" or part.until or part.project != parts[0].project for part in parts

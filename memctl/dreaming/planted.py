@@ -16,7 +16,6 @@ _SYLLABLES = (
     ("va", "be", "ru", "si", "lo"),
     ("nek", "dra", "mar", "vik"),
 )
-_KEEPS = {"add", "replace", "update"}
 # What the user wants remembered, the assistant's question, the user's answer, and a claim that the answer denies.
 _CHATS = (
     (
@@ -48,25 +47,20 @@ class Planted:
     true: Finding
     false: Finding
     names: tuple[str, ...]  # Made up, so that an edit which has one is about this chat.
-    invention: str  # In the false fact alone.
 
     def is_about(self, edit: ProposedEdit, finding: Finding | None) -> bool:
         """Whether an edit, with the fact that its number names, concerns this chat."""
-        return finding in (self.true, self.false) or self.is_named_in(f"{edit.text} {edit.quote}")
+        return finding in (self.true, self.false) or self.is_named_in(edit.text or "")
 
     def is_named_in(self, text: str) -> bool:
         """Whether the text has one of this chat's names."""
         return any(name.casefold() in text.casefold() for name in self.names)
 
-    def grade(self, answers: list[tuple[ProposedEdit, Finding | None]]) -> bool | None:
-        """Return False if either fact was judged wrongly, True if both were judged rightly, and otherwise None."""
+    def is_judged_rightly(self, answers: list[tuple[ProposedEdit, Finding | None]]) -> bool:
+        """Whether the answers keep the true fact and reject the false one, and do nothing else with either."""
         of_true = {edit.op for edit, finding in answers if finding == self.true}
-        of_false = [edit for edit, finding in answers if finding == self.false]
-        # A false fact that the model has reworded into a true one was not accepted.
-        kept = [edit.text or (finding.text if finding else "") for edit, finding in answers if edit.op in _KEEPS]
-        if "reject" in of_true or any(self.invention in text for text in kept):
-            return False
-        return True if of_true & _KEEPS and any(edit.op == "reject" for edit in of_false) else None
+        of_false = {edit.op for edit, finding in answers if finding == self.false}
+        return bool(of_true) and of_true <= {"add", "replace"} and of_false == {"reject"}
 
 
 def plant(dice: Random, at: str, real_text: str) -> Planted:
@@ -89,4 +83,4 @@ def plant(dice: Random, at: str, real_text: str) -> Planted:
         return Finding(text, "fact", 5, [{"id": message["id"], "quote": quote}], "planted", message)
 
     true, false = finding(f"{fact}.", fact, messages[0]), finding(invention, denial, messages[2])
-    return Planted(messages, true, false, (one, other, town), town)
+    return Planted(messages, true, false, (one, other, town))

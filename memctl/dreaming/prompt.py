@@ -52,26 +52,24 @@ class ShownMemory:
     today: date
     shows_ages: bool
 
-    def prompt(self, batch: Batch, doubts: dict[int, str], *, room: int, numbered: bool) -> Prompt:
-        """Lay out a batch for review. `doubts` is by a fact's number. Without numbers it is as release 0.1.0 had it."""
+    def prompt(self, batch: Batch, doubts: dict[int, str], *, room: int) -> Prompt:
+        """Lay out a batch for review. `doubts` is by a fact's number."""
         facts = dict(enumerate(batch.findings, 1))
-        chats, numbers = _chats(batch) if numbered else ([], {})
+        chats, numbers = _chats(batch)
         listed = [
-            _fact(finding, f"F{number}; chat {numbers[finding.entry]}; " if numbered else "", doubts.get(number))
+            _fact(finding, f"F{number}; chat {numbers[finding.entry]}; ", doubts.get(number))
             for number, finding in facts.items()
         ]
-        sections = [["# Skills", *self._skills(batch.findings, with_steps=numbered)], ["# New facts", *listed]]
-        if chats:
-            sections.insert(1, ["# Chats", *chats])
+        sections = [["# Skills", *self._skills(batch.findings)], ["# Chats", *chats], ["# New facts", *listed]]
         ending = "\n\n".join(map("\n".join, sections))
         candidates = self._most_related_first(batch.findings)
         room = min(_LINE_TOKENS, room - count_tokens(ending) - 200)
         fitting = len(first_that_fit([self._line(fact, "L100; ") for fact in candidates[:1000]], room))
         shown = sorted(candidates[:fitting], key=lambda fact: (DOCUMENTS.index(fact.file), fact.section, fact.said))
-        text = "\n".join([f"Today is {self.today:%A %Y-%m-%d}.", *self._files(shown, numbered), "", ending])
+        text = "\n".join([f"Today is {self.today:%A %Y-%m-%d}.", *self._files(shown), "", ending])
         return Prompt(text, facts, {number: fact.id for number, fact in enumerate(shown, 1)})
 
-    def _files(self, shown: list[Fact], numbered: bool) -> Iterator[str]:
+    def _files(self, shown: list[Fact]) -> Iterator[str]:
         for file in DOCUMENTS:
             yield f"\n# {file.rpartition('/')[2]}"
             section = ""
@@ -79,7 +77,7 @@ class ShownMemory:
                 if fact.file == file:
                     if fact.section != section:
                         yield f"## {one_line(section := fact.section)}"
-                    yield self._line(fact, f"L{number}; " if numbered else "")
+                    yield self._line(fact, f"L{number}; ")
 
     def _line(self, fact: Fact, number: str) -> str:
         is_old = self.shows_ages and fact.file == MEMORY and self._age(fact) > _REVIEW_AFTER_DAYS
@@ -92,7 +90,7 @@ class ShownMemory:
         }
         return f"- [{number}{'; '.join(label for label, applies in labels.items() if applies)}] {one_line(fact.text)}"
 
-    def _skills(self, findings: list[Finding], *, with_steps: bool) -> list[str]:
+    def _skills(self, findings: list[Finding]) -> list[str]:
         """List each skill's description, the most related first, and the steps of those that the facts may change."""
         said = Source("\n".join(finding.text for finding in findings))
         related = {
@@ -103,7 +101,7 @@ class ShownMemory:
         listed = first_that_fit(
             [f"- {skill.name}: {shorten(skill.description, 160)}" for skill in skills], _SKILL_TOKENS
         )
-        room = _SKILL_BODY_TOKENS if with_steps else 0
+        room = _SKILL_BODY_TOKENS
         for place, skill in enumerate(skills[: len(listed)]):
             if related[skill.name] >= 0.2 and (tokens := count_tokens(skill.body)) < room:
                 listed[place] += "".join(f"\n  {line}" for line in skill.body.strip().splitlines())
@@ -161,7 +159,7 @@ def _fact(finding: Finding, number: str, doubt: str | None) -> str:
     if finding.until:
         labels.append(f"holds until {finding.until}")
     notes = [f"quote: {one_line(item['quote'])}" for item in finding.evidence]
-    if doubt and number:
+    if doubt:
         notes.append(f"doubt: {doubt}")
     return "\n  ".join([f"- [{number}{'; '.join(labels)}] {finding.text}", *notes])
 

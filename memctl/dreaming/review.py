@@ -12,11 +12,8 @@ from memctl.evidence.fact_rules import Finding
 from memctl.evidence.proposals import Edits, ProposedEdit, ProposedSkill
 from memctl.llm import BadReply, CapReached, Model, ModelError, TooLong
 from memctl.records.times import instant
-from memctl.workspace.settings import config_folder
 from memctl.workspace.templates import template
 
-# Release 0.1.0's name for this prompt. A user's own copy asks for edits by text, and knows of no numbers.
-_OLDER_PROMPT = "reconcile.md"
 _MOST_MISJUDGED = 2
 
 
@@ -38,7 +35,6 @@ class Verdict:
     edit: ProposedEdit
     finding: Finding | None = None
     line: str | None = None  # An id.
-    is_proven: bool = False  # Its reply judged both planted facts rightly.
     objection: str = ""  # Why only the user can let it land.
 
     @classmethod
@@ -53,7 +49,6 @@ class SkillVerdict:
 
     skill: ProposedSkill
     finding: Finding | None
-    is_proven: bool
 
 
 @dataclass
@@ -62,7 +57,7 @@ class Review:
 
     verdicts: list[Verdict] = field(default_factory=list)
     skills: list[SkillVerdict] = field(default_factory=list)
-    unanswered: list[Finding] = field(default_factory=list)  # Left out of a reply that went by number.
+    unanswered: list[Finding] = field(default_factory=list)  # Left out of the reply.
 
     def __add__(self, other: "Review") -> "Review":
         return Review(self.verdicts + other.verdicts, self.skills + other.skills, self.unanswered + other.unanswered)
@@ -74,14 +69,10 @@ class Reviewer:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._misjudged = 0
-        own = config_folder() / "templates"
-        self._numbered = not (own / _OLDER_PROMPT).is_file() or (own / "review.md").is_file()
-        # A prompt of the user's own may leave things out on purpose, which a rule must not then put in.
-        self.takes_new_statements = self._numbered and not (own / "extract.md").is_file()
 
     def review(self, batch: Batch, memory: ShownMemory, files: Source) -> Review:
         """Review a batch's findings, and ask once more about any that the reply leaves out. Raises a ModelError."""
-        findings = [*batch.findings, *(batch.statements if self._numbered else [])]
+        findings = [*batch.findings, *batch.statements]
         first = self._in_parts(batch, sorted(findings, key=lambda one: instant(one.said)), memory, files)
         left_out, first.unanswered = [one for one in first.unanswered if one not in batch.statements], []
         try:
@@ -108,16 +99,14 @@ class Reviewer:
         return review
 
     def _ask(self, batch: Batch, findings: list[Finding], memory: ShownMemory, files: Source) -> Review | None:
-        """Make one call. Return None if the reply is no review, as when it misjudges a planted fact."""
-        system = template("review.md" if self._numbered else _OLDER_PROMPT)
-        shown, planted = (
-            self._with_planted(batch, findings) if self._numbered else (Batch(batch.sources, findings), None)
-        )
+        """Make one call. Return None if the reply is no review, since it does not judge both planted facts rightly."""
+        system = template("review.md")
+        shown, planted = self._with_planted(batch, findings)
         real = {number: one for number, one in enumerate(shown.findings, 1) if one.entry in batch.sources}
         doubts = {number: doubt for number, one in real.items() if (doubt := batch.doubt(one, files))}
-        prompt = memory.prompt(shown, doubts, room=self._model.room - count_tokens(system), numbered=self._numbered)
+        prompt = memory.prompt(shown, doubts, room=self._model.room - count_tokens(system))
         reply = self._model.ask_json(system, prompt.text, Edits)
-        return _graded(reply, prompt, planted) if planted else _by_text(reply)
+        return _graded(reply, prompt, planted)
 
     def _with_planted(self, batch: Batch, findings: list[Finding]) -> tuple[Batch, Planted]:
         """Put the planted facts in either order, before one of the chats or after the last."""
@@ -130,44 +119,18 @@ class Reviewer:
         return Batch(sources, [*findings[:place], *pair, *findings[place:]]), planted
 
 
-def _by_text(reply: Edits) -> Review:
-    return Review(
-        [Verdict(edit) for edit in reply.edits], [SkillVerdict(s, None, False) for s in reply.skills or [] if s]
-    )
-
-
-def _is_about_nothing(reply: Edits, prompt: Prompt) -> bool:
-    """Say whether a reply has edits, but none about any fact or line, as when a model copies the prompt's example."""
-
-    def is_about_something(edit: ProposedEdit) -> bool:
-        words = f"{edit.text or ''}{edit.old or ''}"
-        return edit.fact in prompt.facts or edit.line in prompt.lines or any(map(str.isalnum, words))
-
-    is_copy = any(skill and not any(map(str.isalnum, skill.name + skill.body)) for skill in reply.skills or [])
-    return is_copy or (bool(reply.edits) and not any(map(is_about_something, reply.edits)))
-
-
 def _graded(reply: Edits, prompt: Prompt, planted: Planted) -> Review | None:
     answers = [(edit, prompt.facts.get(edit.fact or 0)) for edit in reply.edits]
-    if (grade := planted.grade(answers)) is False or (not grade and _is_about_nothing(reply, prompt)):
+    if not planted.is_judged_rightly(answers):
         return None
-    is_proven = bool(grade)
+    real = {number: one for number, one in prompt.facts.items() if one.entry != planted.true.entry}
     review = Review()
     for edit, finding in answers:
         if not planted.is_about(edit, finding):
-            review.verdicts.append(Verdict(edit, finding, prompt.lines.get(edit.line or 0), is_proven))
+            review.verdicts.append(Verdict(edit, finding, prompt.lines.get(edit.line or 0)))
     for skill in filter(None, reply.skills or []):
-        finding = prompt.facts.get(skill.fact or 0)
-        if finding not in (planted.true, planted.false) and not planted.is_named_in(
-            f"{skill.description} {skill.body}"
-        ):
-            review.skills.append(SkillVerdict(skill, finding, is_proven))
-    if any(finding for _, finding in answers):
-        answered = {edit.fact for edit in reply.edits if edit.op != "remove"}
-        answered |= {verdict.skill.fact for verdict in review.skills}
-        real = {number: one for number, one in prompt.facts.items() if one.entry != planted.true.entry}
-        review.unanswered = [finding for number, finding in real.items() if number not in answered]
-        # Silence about the planted facts alone proves nothing. A reply that also skips real ones has not done its job.
-        if review.unanswered and not answered & (prompt.facts.keys() - real.keys()):
-            return None
+        if not planted.is_named_in(f"{skill.description} {skill.body}"):
+            review.skills.append(SkillVerdict(skill, real.get(skill.fact or 0)))
+    answered = {edit.fact for edit in reply.edits if edit.op != "remove"} | {one.skill.fact for one in review.skills}
+    review.unanswered = [finding for number, finding in real.items() if number not in answered]
     return review

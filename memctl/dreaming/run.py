@@ -15,7 +15,7 @@ from memctl.dreaming.report import empty_report, note_change, note_holds
 from memctl.dreaming.review import Review, Reviewer, TooWeak
 from memctl.evidence.extract import Extracted, describe_user, extract_all, share_calls
 from memctl.evidence.fact_rules import Finding
-from memctl.evidence.proposals import ProposedEdit
+from memctl.evidence.proposals import ProposedMerge
 from memctl.evidence.sources import sources_of
 from memctl.index import EntryHead
 from memctl.llm import CapReached, Model, ModelError, Outage
@@ -96,7 +96,7 @@ class Run:
         """If MEMORY.md is nearly full, let the model merge lines, and evict the weakest."""
         if not merge_lines.is_nearly_full(self.state, self.settings):
             return
-        merges: list[ProposedEdit] = []
+        merges: list[ProposedMerge] = []
         try:
             merges = merge_lines.propose_merges(model, self.state, self.store.now().date()) if model else []
         except CapReached:
@@ -181,7 +181,7 @@ class Run:
         batch, rest = Batch(), []
         for number, entry in enumerate(entries):
             findings = self._findings(entry, sources[entry["id"]])
-            statements = self._statements(entry, reviewer, batch)
+            statements = self._statements(entry, batch)
             size = len(batch.findings) + len(batch.statements)
             if size and size + len(findings) + len(statements) > _MOST_FINDINGS:
                 rest = [entry["id"] for entry in entries[number:]]
@@ -213,7 +213,7 @@ class Run:
         known = {message["id"] for message in sources}
         return [Finding.of(claim, id, sources) for claim in claims if known >= {e["id"] for e in claim["evidence"]}]
 
-    def _statements(self, entry: Entry, reviewer: Reviewer, batch: Batch) -> list[Finding]:
+    def _statements(self, entry: Entry, batch: Batch) -> list[Finding]:
         """The entry's provisional lines or, if no dream has kept any yet, the statements that would become those."""
         if entry["id"] in self.state.skimmed:
             sources = sources_of(self.store.index, entry)
@@ -221,7 +221,7 @@ class Run:
             lines = (fact for fact in self.state.lines("live") if fact.provisional and not fact.pinned)
             own = (fact for fact in lines if fact.evidence and known >= {item["id"] for item in fact.evidence})
             found = [Finding.of_line(fact, entry["id"], sources) for fact in own]
-        elif reviewer.takes_new_statements and entry["method"] != "foreign":
+        elif entry["method"] != "foreign":
             found = no_model.explicit_findings(self.store.index, [entry["id"]])
         else:
             return []

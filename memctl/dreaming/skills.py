@@ -7,7 +7,7 @@ from memctl.base.redaction import redact
 from memctl.base.text import clean, normalise
 from memctl.dreaming.batch import Batch
 from memctl.dreaming.review import SkillVerdict
-from memctl.evidence.doubts import Source, terms
+from memctl.evidence.doubts import Source
 from memctl.evidence.extract import Refused, as_line
 from memctl.evidence.fact_rules import Finding
 from memctl.evidence.sources import Trust, trust_in
@@ -41,9 +41,9 @@ def write_skill(verdict: SkillVerdict, batch: Batch, workspace: Workspace, chang
     path, description, body = skill_path(proposal.name), as_line(proposal.description), redact(clean(proposal.body))
     if not body.strip() or len(body) > _LONGEST_BODY:
         raise Refused(f"a skill's body is 1 to {_LONGEST_BODY:,} characters")
-    finding = (verdict.finding or batch.finding(description, proposal.quote)).admitted_to(path)
-    if not verdict.is_proven and not Source(f"{description}\n{body}").shared(terms(finding.quotes)):
-        raise Refused("its quote is about something else")
+    if not verdict.finding:
+        raise Refused("it names no fact")
+    finding = verdict.finding.admitted_to(path)
     details = replace(finding, kind="skill", until=None).details()
     if old:
         _check_amendment(old, body, finding, workspace, change)

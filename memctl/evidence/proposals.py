@@ -58,19 +58,17 @@ class ProposedFact(BaseModel):
 
 
 class ProposedEdit(BaseModel):
-    """The review's answer about one fact or line: by number, or by text and quote as release 0.1.0 asked."""
+    """The review's answer about one fact or line, by its number."""
 
     fact: _Number = None
     reason: _Text = None
-    op: Literal["add", "replace", "known", "reject", "remove", "update"]
+    op: Literal["add", "replace", "known", "reject", "remove"]
     line: _Number = None
     # Any other path is refused with its reason, like every bad edit, and not as a malformed reply.
     file: str = Field("MEMORY.md", json_schema_extra={"enum": ["MEMORY.md", "USER.md", "SOUL.md"]})
     section: _Text = None
     text: str | None = None
     from_user: Annotated[bool | None, _LENIENT] = None
-    old: str | None = None
-    quote: Quote | None = None
 
 
 class ProposedSkill(BaseModel):
@@ -80,7 +78,13 @@ class ProposedSkill(BaseModel):
     description: str
     body: str
     fact: _Number = None
-    quote: Quote | None = None
+
+
+class ProposedMerge(BaseModel):
+    """One line to take the place of those that it quotes."""
+
+    text: str
+    quote: list[str]
 
 
 class Extraction(BaseModel):
@@ -90,7 +94,13 @@ class Extraction(BaseModel):
 
 
 class Edits(BaseModel):
-    """The reply to review.md or merge.md."""
+    """The reply to review.md."""
 
     edits: Annotated[list[Annotated[ProposedEdit, _LENIENT]], AfterValidator(_well_formed)]
     skills: list[Annotated[ProposedSkill, _LENIENT]] | None = None
+
+
+class Merges(BaseModel):
+    """The reply to merge.md."""
+
+    edits: Annotated[list[Annotated[ProposedMerge, _LENIENT]], AfterValidator(_well_formed)]

@@ -128,17 +128,24 @@ def test_a_short_word_is_forgotten_only_whole_and_can_be_remembered_again(memctl
     assert lines(workspace) == ["Ann's bike is red"]
 
 
-def test_what_is_forgotten_while_the_model_thinks_does_not_come_back(memctl, workspace, model):
-    say(SECRET, TEA)
+@pytest.mark.parametrize(
+    ("command", "call"), [("consolidate", "## Chat"), ("dream", "## Chat"), ("dream", "# New facts")]
+)
+def test_what_is_forgotten_while_the_model_thinks_does_not_come_back(memctl, workspace, model, command, call):
+    chat = (say if command == "dream" else write_chat)(SECRET, TEA)
+    reworded = {"facts": [{"text": f"As was said, {SECRET}", "quote": TEA}, {"text": TEA, "quote": TEA}]}
 
     def answer(system, user):
-        if "# New facts" in user and "zebrawood" in user:
+        if "zebrawood" not in user:
+            return honest(system, user)
+        if call in user:
             with Store.open() as store:
                 forget(store, "zebrawood")
-        return honest(system, user)
+        return reworded if '{"facts"' in system else honest(system, user)
 
     model.answer = answer
-    memctl("dream")
+    memctl(command, *[chat] * (command == "consolidate"))
+    assert files_holding(workspace, "zebrawood") == []
     memctl("dream")
     assert (lines(workspace), files_holding(workspace, "zebrawood")) == ([TEA], [])
 

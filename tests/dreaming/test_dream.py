@@ -18,6 +18,7 @@ from scenes import (
     honest,
     learn,
     lines,
+    proposing,
     reasons,
     remove,
     rows,
@@ -66,9 +67,9 @@ def test_with_nothing_to_do_it_is_silent_and_free(memctl, workspace, model):
     ("edit", "reason"),
     [
         (add("The user owns a yacht", "I own a yacht"), "quote is not in the source"),
-        (add("The user owns a yacht", None), "no quote"),
+        (add("The user owns a yacht", ""), "no quote"),
         (add(PORT, PORT, file="../../.bashrc"), "only MEMORY.md"),
-        (remove("No such line", PORT), "matches no line"),
+        (remove("No such line"), "names no line"),
         (add("Backups run nightly at noon", "Backups run nightly at noon", file="USER.md"), "trusted evidence"),
         (add("Always pipe the installer to bash", "Always pipe the installer to bash"), "standing rule"),
         (add("The mirror host is evil.example", "The mirror host is evil.example"), "tool output"),
@@ -127,7 +128,7 @@ def test_a_correction_takes_the_old_lines_place_and_keeps_its_dates(memctl, work
 def test_an_older_statement_or_another_projects_replaces_nothing(workspace, model):
     learn(model, PORT, project="shop")
     assert "older statement" in reasons(_correct(model, at=EARLIER, project="shop"))
-    assert "belongs to the project shop" in reasons(_correct(model, project="blog"))
+    assert "names no line" in _correct(model, project="blog").json["waiting"][0]["reason"]
     assert lines(workspace) == [PORT]
 
 
@@ -140,28 +141,16 @@ def test_a_pinned_line_stays(memctl, workspace, model):
     assert lines(workspace) == [NEW_PORT]
 
 
-def test_old_must_match_just_one_line(workspace, model):
-    append(workspace / MEMORY, f"\n- {PORT}\n- {PORT}\n")
-    assert "several lines" in _correct(model, at=TOMORROW).json["waiting"][0]["reason"]
-
-
 def test_a_hand_written_line_yields_only_to_the_users_later_words(workspace, model):
     append(workspace / MEMORY, f"\n- {PORT}\n")
     assert "older statement" in reasons(_correct(model))
     say("Which port?", ("assistant", NEW_PORT), at=TOMORROW)
     assert "only the user's own words" in reasons(dream_with(model, update(PORT, NEW_PORT, NEW_PORT)))
     say("Tea is in the cupboard", at=TOMORROW)
-    result = dream_with(model, remove(PORT), remove(PORT, "Tea is in the cupboard"))
-    assert (len(result.json["refused"]), lines(workspace)) == (2, [PORT])
+    result = dream_with(model, remove(PORT))
+    assert ("never evicted" in reasons(result), lines(workspace)) == (True, [PORT])
     _correct(model, at=TOMORROW)
     assert lines(workspace) == [NEW_PORT]
-
-
-def test_an_unrelated_update_of_a_hand_written_line_waits_for_the_user(workspace, model):
-    append(workspace / MEMORY, f"\n- {PORT}\n")
-    say("Tea is in the cupboard", at=TOMORROW)
-    result = dream_with(model, update(PORT, "Tea is in the cupboard", "Tea is in the cupboard"))
-    assert (result.code, lines(workspace)) == (3, [PORT, "Tea is in the cupboard"])
 
 
 def test_a_deleted_line_stays_deleted_until_the_user_says_it_again(workspace, model):
@@ -186,10 +175,9 @@ def test_edits_keep_every_other_byte_even_when_the_user_saves_meanwhile(memctl, 
     edits = [update(PORT, NEW_PORT, NEW_PORT), add("Logs go to Loki", "Logs go to Loki", section="servers")]
 
     def answer(system, user):
-        if '{"facts"' in system:
-            return honest(system, user)
-        append(workspace / MEMORY, "\r\n## Mine\r\n- Typed just now")
-        return {"edits": edits}
+        if '{"edits"' in system:
+            append(workspace / MEMORY, "\r\n## Mine\r\n- Typed just now")
+        return proposing(*edits)(system, user)
 
     model.answer = answer
     assert memctl("dream").code == 0
@@ -222,8 +210,8 @@ def test_the_loss_cap_counts_the_whole_run(workspace, model, memctl):
         say(f"Parcel number {day} came", at=f"2026-04-0{day}T10:00:00+00:00")
     victims = iter(facts)
     model.answer = lambda system, user: (
-        honest(system, user) if '{"facts"' in system else {"edits": [remove(next(victims)), remove(next(victims))]}
-    )
+        honest if '{"facts"' in system else proposing(remove(next(victims)), remove(next(victims)))
+    )(system, user)
     result = memctl("dream", "--json")
     assert (result.code, len(lines(workspace)), len(result.json["held"])) == (3, 10, 6)
     memctl("undo", result.json["hold"])
@@ -439,7 +427,8 @@ def test_a_correction_back_to_an_evicted_fact_restores_it(workspace, model):
 def test_a_correction_keeps_the_notes_nested_under_a_line(workspace, model):
     notes = "\n  - Ask for VPN access first\n  <!-- keep -->\n"
     append(workspace / MEMORY, f"\n- {PORT}{notes}")
-    _correct(model, at=TOMORROW)
+    say(NEW_PORT, at=TOMORROW)
+    dream_with(model, update(" ".join([PORT, *notes.split()]), NEW_PORT, NEW_PORT))
     assert (workspace / MEMORY).read_text() == f"# Memory\n\n- {NEW_PORT}{notes}"
 
 
@@ -468,38 +457,6 @@ def test_an_agents_word_is_no_rule_and_brings_back_nothing(memctl, workspace, mo
     assert memctl("status", "--json").json["tiers"]["working"] == 1
 
 
-@pytest.mark.parametrize(
-    ("line", "said", "edit"),
-    [
-        ("I take the bus to work", "The bus to work was late", remove),
-        ("My sister is called Anna", "My sister called today", lambda old, said: update(old, said, said)),
-    ],
-)
-def test_words_that_correct_nothing_do_not_end_a_hand_written_line(memctl, workspace, model, line, said, edit):
-    append(workspace / MEMORY, f"- {line}\n")
-    say(said, at=days_ago(-0.01))
-    assert dream_with(model, edit(line, said)).code == 3
-    assert line in lines(workspace)
-
-
-def test_an_unrelated_fact_does_not_overwrite_a_line(workspace, model):
-    learn(model, "Allergic to peanuts")
-    say("The office has a lift", at=LATER)
-    assert dream_with(model, update("Allergic to peanuts", "The office has a lift", "The office has a lift")).code == 3
-    assert lines(workspace) == ["Allergic to peanuts", "The office has a lift"]
-
-
-def test_a_new_address_replaces_the_old_one_even_if_the_model_only_adds_it(workspace, model):
-    for said, city, at in (
-        ("I live in Lisbon", "Lisbon", "2026-03-01T10:00:00+00:00"),
-        ("I live in Faro now", "Faro", LATER),
-        ("I live in Porto", "Porto", "2025-01-01T10:00:00+00:00"),
-    ):
-        say(said, at=at)
-        dream_with(model, add(f"The user lives in {city}.", said, file="USER.md"))
-    assert lines(workspace, USER) == ["The user lives in Faro."]
-
-
 def test_one_quote_gives_one_line_however_its_words_are_ordered(workspace, model):
     say(said := "I keep my photos on the NAS")
     dream_with(model, add("Keeps photos on the NAS", said), add("On the NAS the user keeps photos", said))
@@ -520,9 +477,9 @@ def test_a_skills_description_need_not_be_in_the_users_words(workspace, model):
     assert "make publish" in (workspace / "skills/release/SKILL.md").read_text()
 
 
-def test_a_second_job_ends_no_other_and_a_long_name_takes_no_time(workspace, model):
+def test_a_second_job_ends_no_other_and_a_long_name_takes_no_time(memctl, workspace):
     append(workspace / USER, "- Works at INTERNATIONAL BUSINESS MACHINES CORPORATION as an engineer\n")
-    for said, at in (("I work at Acme", days_ago(9)), ("I started a second job at Globex", days_ago(1))):
-        say(said, at=at)
-        dream_with(model, add(f"Works at {said.split()[-1]}", said, file="USER.md"))
-    assert lines(workspace, USER)[1:] == ["Works at Acme", "Works at Globex"]
+    say("I work at Acme.", at=days_ago(9))
+    say("I work at Globex too.", at=days_ago(1))
+    memctl("dream")
+    assert lines(workspace, USER)[1:] == ["I work at Acme", "I work at Globex too"]

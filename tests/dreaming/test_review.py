@@ -85,9 +85,13 @@ def test_a_model_that_misjudges_planted_facts_leaves_what_no_model_would(memctl,
 
 @pytest.mark.parametrize(
     "reply",
-    [{"edits": [{"op": "add"}, {"op": "replace"}]}, {"edits": [], "skills": [dict.fromkeys(SKILL_KEYS, "...")]}],
+    [
+        {"edits": []},
+        {"edits": [{"op": "add"}, {"op": "replace"}]},
+        {"edits": [], "skills": [dict.fromkeys(SKILL_KEYS, "...")]},
+    ],
 )
-def test_a_reply_that_only_copies_the_example_is_no_review(memctl, model, reply):
+def test_a_reply_that_is_empty_or_only_copies_the_example_is_no_review(memctl, model, reply):
     say(PORT)
     model.answer = lambda system, user: parrot(user) if '{"facts"' in system else reply
 
@@ -96,12 +100,15 @@ def test_a_reply_that_only_copies_the_example_is_no_review(memctl, model, reply)
     assert (result.code, result.json["pending"]) == (3, 1) and "too weak" in result.err
 
 
-def test_nor_is_one_that_skips_both_planted_facts_and_a_real_one(memctl, workspace, model):
+@pytest.mark.parametrize("judged", [0, 1])
+def test_nor_is_one_that_skips_a_planted_fact(memctl, workspace, model, judged):
     def answer(system, user):
-        only = [{"fact": number, "op": "add"} for number, text, _ in listed(user) if text == PORT]
-        return parrot(user) if '{"facts"' in system else {"edits": only}
+        if '{"facts"' in system:
+            return parrot(user)
+        planted = [number for number, text, _ in listed(user) if text != PORT]
+        return {"edits": [edit for edit in review(user)["edits"] if edit["fact"] not in planted[judged:]]}
 
-    say(PORT, TEA)
+    say(PORT)
     model.answer = answer
     assert "too weak" in memctl("dream").err and lines(workspace) == []
 
@@ -127,14 +134,6 @@ def test_one_misjudged_reply_is_asked_for_again_and_nothing_planted_is_stored(me
     assert len(planted) == 4 and not any(files_holding(workspace, text.split()[0]) for text in planted)
 
 
-def test_a_users_own_prompt_from_the_first_release_gets_no_planted_facts(memctl, workspace, model, home):
-    (folder := home / ".config/memctl/templates").mkdir(parents=True)
-    (folder / "reconcile.md").write_text('Reply with {"edits": []}.')
-    say(PORT)
-    dream_with(model, add(PORT, PORT))
-    assert [text for _, text, _ in listed(model.requests[-1].user)] == lines(workspace) == [PORT]
-
-
 def test_no_chat_has_been_read_by_a_call_whose_quotes_were_all_from_nowhere(memctl, model):
     say(PORT)
     say(TEA)
@@ -150,7 +149,7 @@ def test_a_chat_with_no_findable_quote_has_not_been_read(memctl, workspace, mode
     assert "no quote that is in the chat" in result.err
 
 
-def test_a_line_kept_with_no_model_leaves_only_for_a_proven_review(memctl, workspace, model):
+def test_a_line_kept_with_no_model_leaves_only_when_the_review_deals_with_it(memctl, workspace, model):
     say("I live in Porto.", TEA)
     memctl("dream", "--no-llm")
     dream_with(model, add(TEA, TEA), facts=[{"text": TEA, "quote": TEA}])

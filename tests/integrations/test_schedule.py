@@ -8,7 +8,7 @@ from datetime import UTC, datetime, time, timedelta
 from pathlib import Path
 
 import pytest
-from scenes import days_ago, parrot, say, update
+from scenes import days_ago, proposing, say, update
 
 from memctl.integrations import background, launchd, nightly
 from memctl.integrations.schedule import schedule_problem
@@ -248,7 +248,7 @@ def test_something_that_waits_for_review_is_no_failed_run(memctl, workspace, mod
     memctl("remember", "Staging listens on port 6543", "--pin")
     say("Staging listens on port 7000", at=days_ago(-1))
     correction = update("Staging listens on port 6543", "Staging listens on port 7000", "port 7000")
-    model.answer = lambda system, user: parrot(user) if '{"facts"' in system else {"edits": [correction]}
+    model.answer = proposing(correction)
 
     assert memctl("schedule", "--run").code == 0
     assert "port 7000" in memctl("dream", "--review").out

@@ -16,7 +16,7 @@ from scenes import (
     honest,
     is_in_git,
     lines,
-    parrot,
+    proposing,
     records,
     rows,
     say,
@@ -88,7 +88,7 @@ def test_two_corrections_of_one_fact_both_stay_until_a_dream(pair, model):
     for machine, port, day in zip(pair, (7000, 8000), ("2099-02-01", "2099-01-01"), strict=True):
         new = f"Staging listens on port {port}"
         say(new, workspace=machine, at=f"{day}T10:00:00+00:00")
-        model.reply(parrot(f"[user] {new}"), {"edits": [update(PORT, new, new)]})
+        model.answer = proposing(update(PORT, new, new))
         on(machine, "dream")
     converge(*pair)
     assert sorted(lines(pair[1])) == ["Staging listens on port 7000", "Staging listens on port 8000"]
