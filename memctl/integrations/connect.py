@@ -84,8 +84,6 @@ def _untrusted(settings: SettingsFile, agent: Agent) -> str | None:
 
 def _problem(hooks: dict[str, list[list[str]]], root: Path) -> str | None:
     for event, commands in hooks.items():
-        if not commands and event == "SessionEnd":  # Release 0.1.0 needed none, since its Stop hook was waited for.
-            continue
         if not commands:
             return f"The {event} hook is missing."
         if missing := missing_part(commands[0]):
@@ -119,8 +117,6 @@ def _set_hooks(settings: SettingsFile, agent: Agent, command: str | None) -> Non
         groups, extra = _groups(settings, event), {"async": True} if event in agent.in_background else {}
         # A hook that is right already stays put, with the user's changes to it and Codex's trust in it.
         if _our_commands(groups) == ([shlex.split(command)] if command else []):
-            if command and extra:
-                settings.put("hooks", event, [_with_defaults(group, extra) for group in groups])
             continue
         groups = [rest for group in groups if (rest := _without_ours(group)) is not None]
         if command:
@@ -143,11 +139,6 @@ def _groups(settings: SettingsFile, event: str) -> list[dict[str, Any]]:
 
 def _our_commands(groups: list[dict[str, Any]]) -> list[list[str]]:
     return [words for group in groups for handler in group.get("hooks", []) if (words := _our_command(handler))]
-
-
-def _with_defaults(group: dict[str, Any], defaults: dict[str, bool]) -> dict[str, Any]:
-    handlers = [{**defaults, **one} if _our_command(one) else one for one in group.get("hooks", [])]
-    return {**group, "hooks": handlers} if handlers else group
 
 
 def _without_ours(group: dict[str, Any]) -> dict[str, Any] | None:

@@ -50,7 +50,8 @@ def install(workspace: Workspace, now: datetime, at: time, *, dry_run: bool = Fa
     """Add the nightly run, or change its time."""
     timer = Timer.of(workspace.root, at)
     if launchd.is_used():
-        line, changed = str(launchd.agent_file(timer.name)), _set_agent(workspace, timer.launchd(), dry_run)
+        line = str(launchd.agent_file(timer.name))
+        changed = launchd.set_agent(timer.name, timer.launchd(), dry_run=dry_run)
     else:
         line = timer.cron()
         changed = _set_line(workspace, line, dry_run)
@@ -62,7 +63,10 @@ def install(workspace: Workspace, now: datetime, at: time, *, dry_run: bool = Fa
 
 def remove(workspace: Workspace, now: datetime, *, dry_run: bool = False) -> Schedule:
     """Take the nightly run out."""
-    changed = (_set_agent if launchd.is_used() else _set_line)(workspace, None, dry_run)
+    if launchd.is_used():
+        changed = launchd.set_agent(timer_name(workspace.root), None, dry_run=dry_run)
+    else:
+        changed = _set_line(workspace, None, dry_run)
     if not dry_run:
         save_nightly(workspace, Nightly())
     return _report(workspace, now, None, changed)
@@ -78,27 +82,18 @@ def show(workspace: Workspace, now: datetime) -> Schedule:
 
 def installed_line(workspace: Workspace) -> str | None:
     """Find our line in the crontab, unless it is commented out, or the path of our launchd agent."""
-    if launchd.is_used() and (agent := launchd.agent_file(timer_name(workspace.root))).exists():
-        return str(agent)
-    return _cron_line(workspace)
+    if launchd.is_used():
+        agent = launchd.agent_file(timer_name(workspace.root))
+        return str(agent) if agent.exists() else None
+    if not shutil.which("crontab"):
+        return None
+    with _open_crontab() as table:
+        return next((line for line in table.lines if _is_ours(line, workspace) and line.lstrip()[0] != "#"), None)
 
 
 def scheduler_name() -> str:
     """Name the place where the schedule is kept, for a message."""
     return "launchd agents" if launchd.is_used() else "crontab"
-
-
-def _set_agent(workspace: Workspace, text: str | None, dry_run: bool) -> bool:
-    changed = launchd.set_agent(timer_name(workspace.root), text, dry_run=dry_run)
-    # Release 0.1.0 used cron on macOS too.
-    return (bool(_cron_line(workspace)) and _set_line(workspace, None, dry_run)) or changed
-
-
-def _cron_line(workspace: Workspace) -> str | None:
-    if not shutil.which("crontab"):
-        return None
-    with _open_crontab() as table:
-        return next((line for line in table.lines if _is_ours(line, workspace) and line.lstrip()[0] != "#"), None)
 
 
 def schedule_problem(workspace: Workspace) -> str | None:

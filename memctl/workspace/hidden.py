@@ -81,11 +81,7 @@ def without_new_redactions(base: str, theirs: str) -> str:
     for number, line in enumerate(lines):
         if MARK in line and line not in unchanged:
             lines[number] = next((whole for whole in gone if _is_redaction_of(line, whole)), line)
-    text = "".join(lines)
-    # Release 0.1.0 cuts a file at any unclosed <private>.
-    last = lines[-1] if lines and not text.endswith(("\r", "\n")) else ""
-    cut = re.search(rf"^{re.escape(last)}((?i:<private>).*)", base, re.M | re.S) if last else None
-    return text + cut[1] if cut else text
+    return "".join(lines)
 
 
 def _lines(text: str) -> list[str]:

@@ -82,9 +82,8 @@ def _open(hint: Any, within: tuple[Any, ...] = ()) -> Any:
         return hint
     if within.count(hint) > 1:
         return None
-    required = hint.__required_keys__ - {"source"}  # Release 0.1.0 reads a message that has none.
     fields = [
-        (key, _open(kind, (*within, hint)), msgspec.NODEFAULT if key in required else None)
+        (key, _open(kind, (*within, hint)), msgspec.NODEFAULT if key in hint.__required_keys__ else None)
         for key, kind in get_type_hints(hint).items()
     ]
     return msgspec.defstruct(hint.__name__, fields, kw_only=True, gc=False)

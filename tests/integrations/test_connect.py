@@ -171,11 +171,6 @@ def test_claude_code_does_not_wait_for_a_turn_to_be_stored(memctl):
     assert "async" not in settings["hooks"].pop("SessionEnd")[0]["hooks"][0]
     assert settings["hooks"]["Stop"][0]["hooks"][0].pop("async") is True
 
-    put(".claude/settings.json", json.dumps(settings))  # As release 0.1.0 left it.
-    assert memctl("doctor", "--no-llm").code == 0
-    memctl("connect", "claude")
-    assert read(".claude/settings.json")["hooks"]["Stop"][0]["hooks"][0]["async"] is True
-
 
 def test_doctor_knows_that_codex_skips_a_hook_that_is_not_trusted(memctl):
     memctl("connect", "codex")
