@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from memctl.compression.options import Options
-from memctl.compression.run import CompressReport, Run
+from memctl.compression.run import Compression, CompressReport
 from memctl.llm import open_model
 from memctl.workspace.layout import SETTINGS, Location, Workspace, locate
 from memctl.workspace.settings import Settings
@@ -45,7 +45,7 @@ def compress(
     root = locate(workspace)
     found = Workspace.open(root) if (root / SETTINGS).is_file() else None
     chosen = open_model(found, model, no_llm)
-    run = Run(messages, options, chosen, (found.settings if found else Settings()).encoding)
+    run = Compression(messages, options, chosen, (found.settings if found else Settings()).encoding)
     if run.report["fits"]:
         return run.report
     if save and not found and (workspace or os.environ.get("MEMCTL_WORKSPACE")):

@@ -26,7 +26,7 @@ _OUTPUTS |= {"tool_search_output", "program_output", "mcp_approval_response"}
 _NOT_ARGUMENTS = ("type", "id", "call_id", "name", "status", "result", "fingerprint")
 
 
-class Call(NamedTuple):
+class ToolCall(NamedTuple):
     """A call to a tool."""
 
     id: str | None  # None when the provider ran the tool, and no result follows.
@@ -34,7 +34,7 @@ class Call(NamedTuple):
     arguments: object
 
 
-class Result(NamedTuple):
+class ToolResult(NamedTuple):
     """What a tool returned."""
 
     call: str
@@ -53,8 +53,8 @@ class Item:
     tokens: int
     kind: str = ""  # The type of a Responses item that is not a message.
     speech: str = ""
-    calls: list[Call] = field(default_factory=list)
-    results: list[Result] = field(default_factory=list)
+    calls: list[ToolCall] = field(default_factory=list)
+    results: list[ToolResult] = field(default_factory=list)
     thinks: bool = False
 
     @property
@@ -130,16 +130,16 @@ def _read_typed(item: Item) -> Item:
     elif kind in _OUTPUTS or kind == "tool_result":
         item.role = "assistant" if message.get("execution") == "server" else "tool"
         call = string(first(message, "call_id", "tool_use_id", "approval_request_id", "id"))
-        item.results = [Result(call, _output_text(message), message.get("status") == "failed", message)]
+        item.results = [ToolResult(call, _output_text(message), message.get("status") == "failed", message)]
     return item
 
 
-def _typed_call(message: Json, kind: str) -> Call:
+def _typed_call(message: Json, kind: str) -> ToolCall:
     call = _call(message)
     is_answered = message.get("call_id") or kind == "mcp_approval_request" or kind not in _CALLS
     if call.arguments is None or kind == "mcp_call":
         call = call._replace(arguments={key: value for key, value in message.items() if key not in _NOT_ARGUMENTS})
-    return Call(call.id if is_answered else None, call.name or kind.removesuffix("_call"), call.arguments)
+    return ToolCall(call.id if is_answered else None, call.name or kind.removesuffix("_call"), call.arguments)
 
 
 def _output_text(message: Json) -> str:
@@ -171,14 +171,14 @@ def _text(content: object) -> str:
     return content if isinstance(content, str) else "\n".join(strings(content))
 
 
-def _call(block: Json) -> Call:
+def _call(block: Json) -> ToolCall:
     arguments = first(block, "input", "arguments")
     if isinstance(arguments, str):
         with suppress(ValueError, RecursionError):
             arguments = json.loads(arguments)
-    return Call(string(first(block, "call_id", "id")), string(block.get("name")), arguments)
+    return ToolCall(string(first(block, "call_id", "id")), string(block.get("name")), arguments)
 
 
-def _result(holder: Json) -> Result:
+def _result(holder: Json) -> ToolResult:
     call = string(first(holder, "tool_call_id", "tool_use_id", "call_id"))
-    return Result(call, _text(first(holder, "output", "content")), holder.get("is_error") is True, holder)
+    return ToolResult(call, _text(first(holder, "output", "content")), holder.get("is_error") is True, holder)

@@ -27,7 +27,7 @@ class Limits:
 
 
 @dataclass
-class Plan:
+class KeepPlan:
     """The steps that stay, and the room left for a summary."""
 
     kept: dict[Step, bool] = field(default_factory=dict)  # Each with whether its results are shrunk.
@@ -44,7 +44,7 @@ class Planner:
         self._kept: dict[Step, bool] = {}
         self._used = 0
 
-    def plan(self, strategy: Strategy, *, needs_summary: bool = False) -> Plan:
+    def plan(self, strategy: Strategy, *, needs_summary: bool = False) -> KeepPlan:
         """Choose the steps. Raises MemctlError if the required ones alone do not fit."""
         limits, has_summary = self._limits, strategy != "deletion"
         reserve = has_summary * min(max(_SHORTEST_SUMMARY, limits.budget // 10), LONGEST_SUMMARY)
@@ -61,7 +61,7 @@ class Planner:
             self._keep_selected(ceiling)
         if strategy == "deletion":
             self._keep_newest(ceiling)
-        return Plan(self._kept, min(goal - self._used, LONGEST_SUMMARY) if has_summary else None)
+        return KeepPlan(self._kept, min(goal - self._used, LONGEST_SUMMARY) if has_summary else None)
 
     def _keep_required(self, has_summary: bool) -> None:
         trackers = [step for step in self._steps if step.tracks_tasks]
@@ -99,7 +99,7 @@ class Planner:
             if step not in self._kept and (recent > self._limits.recent or not self._take([step], ceiling)):
                 return
 
-    def _shrinking_alone(self) -> Plan | None:
+    def _shrinking_alone(self) -> KeepPlan | None:
         """Try to reach the target only by shrinking old results, the oldest first."""
         excess = self._limits.outside + sum(step.tokens for step in self._steps) - self._limits.target
         old = [step for step in self._steps if step not in self._kept]
@@ -110,7 +110,7 @@ class Planner:
             if excess > 0:
                 excess -= step.tokens - self._shrunk_tokens(step)
                 kept[step] = True
-        return Plan(kept) if excess <= 0 else None
+        return KeepPlan(kept) if excess <= 0 else None
 
     def _keep_selected(self, ceiling: int) -> None:
         """Keep the user's messages, the opening one first, and then the latest work with its results shrunk."""

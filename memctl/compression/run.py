@@ -10,7 +10,7 @@ from memctl.base.tokens import count_tokens
 from memctl.compression.anthropic import AnthropicRules
 from memctl.compression.messages import Item, read_item, storable
 from memctl.compression.options import Options
-from memctl.compression.plan import Limits, Plan, Planner, Strategy
+from memctl.compression.plan import KeepPlan, Limits, Planner, Strategy
 from memctl.compression.shrinking import Shrinker
 from memctl.compression.steps import into_steps, must_stay
 from memctl.compression.summary import (
@@ -61,7 +61,7 @@ class CompressReport(TypedDict):
     problems: list[str]
 
 
-class Run:
+class Compression:
     """Measures the input on creation. `compress` then fills in the rest of `report`."""
 
     def __init__(self, given: Any, options: Options, model: "Model | None", encoding: str) -> None:
@@ -105,7 +105,7 @@ class Run:
     def _tokens(self, items: list[Item]) -> int:
         return self._outside + sum(item.tokens for item in items)
 
-    def _plan(self, items: list[Item], frame: int) -> Plan:
+    def _plan(self, items: list[Item], frame: int) -> KeepPlan:
         options, steps = self._options, into_steps(items)
         automatic = "selective" if any(item.calls for item in self._items) else "sliding-window"
         strategy = self.report["strategy"] = automatic if options.strategy == "auto" else options.strategy
@@ -166,6 +166,6 @@ def _messages_in(given: Any) -> list[Any]:
     return list(messages)
 
 
-def _summary_place(plan: Plan) -> int:
+def _summary_place(plan: KeepPlan) -> int:
     steps = sorted(plan.kept, key=lambda step: step.items[0].position)
     return sum(len(step.items) for step in takewhile(lambda step: step.precedes_summary, steps))

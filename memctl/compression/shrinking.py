@@ -2,7 +2,7 @@
 
 from memctl.base.text import shorten
 from memctl.compression.extractive import errors_in, kind_of, names_in
-from memctl.compression.messages import Item, Result
+from memctl.compression.messages import Item, ToolResult
 from memctl.compression.tokens import Count, message_tokens
 from memctl.formats.fields import Json, mappings
 from memctl.records.ids import SHOWN_LENGTH, short
@@ -49,7 +49,7 @@ class Shrinker:
             return stubs.get(id(item.message), item.message)
         return item.message | {"content": [stubs.get(id(block), block) for block in item.message["content"]]}
 
-    def _is_bulky(self, result: Result, item: Item) -> bool:
+    def _is_bulky(self, result: ToolResult, item: Item) -> bool:
         # The result of a tool that the provider ran has a fixed structure, and may be signed.
         if item.role == "assistant" or item.kind not in _TEXT_RESULTS or result.text.startswith(_MARK):
             return False
@@ -67,7 +67,7 @@ def _with_text(holder: Json, text: str) -> Json:
     return holder | {"output": [chunk | {"stdout": "" if number else text, "stderr": ""} for number, chunk in chunks]}
 
 
-def _excerpt(result: Result) -> str:
+def _excerpt(result: ToolResult) -> str:
     text = result.text.strip()
     if len(text) <= 3 * _END_CHARACTERS:
         return text

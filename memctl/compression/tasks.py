@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from memctl.base.errors import MemctlError
 from memctl.base.text import one_line
-from memctl.compression.messages import Call, Item
+from memctl.compression.messages import Item, ToolCall
 from memctl.formats.fields import Json, first, items, mapping, string
 
 HEADING = "[Current Tasks]"
@@ -37,7 +37,7 @@ def open_tasks(conversation: list[Item]) -> list[Task]:
     return [task for task in tasks.values() if _is_open(task)]
 
 
-def is_task_call(call: Call) -> bool:
+def is_task_call(call: ToolCall) -> bool:
     """Say whether a call changes the agent's to-do list."""
     arguments = mapping(call.arguments)
     changes_one = call.name in ("TaskCreate", "TaskUpdate")

@@ -20,7 +20,7 @@ from memctl.records.facts import DOCUMENTS, MEMORY, Fact, is_working
 from memctl.records.ids import make_id
 from memctl.workspace import markdown
 from memctl.workspace.layout import HISTORY, SETTINGS, Workspace
-from memctl.workspace.reconcile import lines_of
+from memctl.workspace.reconcile import fact_lines
 from memctl.workspace.skills import read_skills
 from memctl.workspace.snapshot import Snapshot, read_snapshot
 
@@ -103,7 +103,7 @@ def _write_rows(db: sqlite3.Connection, rows: dict[str, PendingRow]) -> None:
 def _facts(snapshot: Snapshot) -> Iterator[PendingRow]:
     state, places, procedures = snapshot.state, dict[str, int](), dict[str, str]()
     for name, text in snapshot.documents.items():
-        lines = list(lines_of(name, text, state))
+        lines = list(fact_lines(name, text, state))
         places |= {line.id: _place(name, line.item) for line in reversed(lines)}
         ids = {line.item.start: line.id for line in lines}
         for steps in markdown.procedures(replace(line.item, text=line.text) for line in lines):

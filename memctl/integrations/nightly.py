@@ -29,13 +29,13 @@ _LOGIN = vocabulary(
 )
 
 
-class Step(TypedDict):
+class NightlyStep(TypedDict):
     command: str
     exit_code: int
 
 
 class NightlyReport(TypedDict):
-    steps: list[Step]  # Empty when the run was not due, or another was under way.
+    steps: list[NightlyStep]  # Empty when the run was not due, or another was under way.
 
 
 def run_nightly(
@@ -114,7 +114,7 @@ def _last_due(at: time, now: datetime) -> datetime:
     return due - timedelta(days=1) if due > now else due
 
 
-def _run(workspace: Workspace, command: str, quiet: bool, *, watch: bool) -> tuple[Step, bool]:
+def _run(workspace: Workspace, command: str, quiet: bool, *, watch: bool) -> tuple[NightlyStep, bool]:
     """Run the very command that the user would type. With `watch`, also say whether it failed to log in."""
     from memctl.llm.failures import kind_of
 
@@ -131,7 +131,7 @@ def _run(workspace: Workspace, command: str, quiet: bool, *, watch: bool) -> tup
     return {"command": command, "exit_code": finished.returncode}, lacked_login
 
 
-def _note_outcome(workspace: Workspace, steps: list[Step], *, lacked_login: bool) -> None:
+def _note_outcome(workspace: Workspace, steps: list[NightlyStep], *, lacked_login: bool) -> None:
     # The second sync makes up for a first that failed.
     codes = {step["command"]: step["exit_code"] for step in steps}
     record = read_nightly(workspace)

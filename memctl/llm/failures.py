@@ -6,10 +6,10 @@ Status codes are not enough: a 429 can mean "wait", "this request is too large" 
 import re
 from typing import Literal
 
-Kind = Literal["overflow", "cut", "refusal", "credit", "login", "busy"]
+FailureKind = Literal["overflow", "cut", "refusal", "credit", "login", "busy"]
 
 # The first kind that matches wins, so the narrow ones come first.
-_WORDINGS: dict[Kind, str] = {
+_WORDINGS: dict[FailureKind, str] = {
     "overflow": r"(?:prompt|input|request) (?:is )?too (?:long|large)|exceed(?:s|ed)? [\w' ]{0,30}context"
     r"|maximum context length|context.(?:length|window).exceeded|ran out of room|input token count .{0,20}exceeds",
     "cut": r"incomplete response|response exceeded the \d+ output token",
@@ -38,7 +38,7 @@ _LONGEST_NOTICE = 600
 _OPENING = 24  # Characters.
 
 
-def kind_of(message: str) -> Kind | None:
+def kind_of(message: str) -> FailureKind | None:
     """The kind of failure that an error message describes, if its wording is a known one."""
     return next((kind for kind, pattern in _PATTERNS.items() if pattern.search(message)), None)
 

@@ -27,7 +27,7 @@ from memctl.store import Store
 from memctl.workspace import files, markdown
 from memctl.workspace.layout import SETTINGS
 from memctl.workspace.markdown import Block
-from memctl.workspace.reconcile import lines_of
+from memctl.workspace.reconcile import fact_lines
 from memctl.workspace.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
@@ -110,7 +110,7 @@ def _was_forgotten(text: str, project: str, state: State) -> bool:
 def _groups(store: Store, snapshot: Snapshot, project: str, rest: str) -> Iterator[tuple[Fact, list[Block]]]:
     """Yield each fact or procedure that may be shared and that the rest of the file does not say."""
     state, today, projects = snapshot.state, store.now().date(), Projects(store)
-    lines = [line for line in lines_of(MEMORY, snapshot.documents[MEMORY], state) if line.id in state.facts]
+    lines = [line for line in fact_lines(MEMORY, snapshot.documents[MEMORY], state) if line.id in state.facts]
     said, disputed = _said_in(rest), state.disputed()
     facts: dict[int, Fact] = {}
     items: list[Block] = []

@@ -199,7 +199,7 @@ class Vm(Layout):
         return framed(f"{_VM_PREFIXES.get(what, 'S')}{shown}{when}:")
 
 
-class Json(Layout):
+class JsonLayout(Layout):
     def frame(self, budget: int, left_out: list[str], count: int) -> tuple[Text, Text]:
         best = json.dumps(left_out[:SHOWN_AS_LEFT_OUT])
         closing = f'], "left_out": {{"count": {count}, "ids": {best}}}}}\n'
@@ -240,7 +240,7 @@ class Json(Layout):
         return {key: value for key, value in (fields | details).items() if value}
 
 
-LAYOUTS: dict[str, type[Layout]] = {"markdown": Markdown, "vm": Vm, "json": Json}
+LAYOUTS: dict[str, type[Layout]] = {"markdown": Markdown, "vm": Vm, "json": JsonLayout}
 
 
 def _section_string(section: Passage, form: str) -> Text:

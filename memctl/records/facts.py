@@ -18,7 +18,7 @@ KINDS = ("identity", "preference", "configuration", "decision", "event", "fact")
 
 _NESTED = re.compile(r"\n\s*(?:[-*+] |\d+[.)] |<!--|```|~~~)")
 
-Status = Literal["live", "evicted", "superseded", "retracted"]
+FactStatus = Literal["live", "evicted", "superseded", "retracted"]
 
 
 @dataclass
@@ -40,7 +40,7 @@ class Fact:
     source: str | None = None  # The file that it was read from.
     body: str | None = None  # Only a skill has one.
     until: str | None = None  # The last day on which it holds, if it was said to end.
-    status: Status = "live"
+    status: FactStatus = "live"
     spans: list[tuple[str, str | None]] = field(default_factory=list)  # From when until when it held.
     successor: str | None = None
     rival_successors: list[str] = field(default_factory=list)  # Other machines' corrections of it.

@@ -7,7 +7,7 @@ from itertools import groupby, permutations
 from typing import assert_never
 
 from memctl.records.events import OPS, Event, Op
-from memctl.records.facts import DEFAULT_IMPORTANCE, Fact, Status
+from memctl.records.facts import DEFAULT_IMPORTANCE, Fact, FactStatus
 from memctl.records.ids import fact_id
 from memctl.records.times import instant
 from memctl.records.types import Amendment, Claim
@@ -32,7 +32,7 @@ class State:
     together: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     seq: int = 0
 
-    def lines(self, *statuses: Status) -> list[Fact]:
+    def lines(self, *statuses: FactStatus) -> list[Fact]:
         """The facts that are or were list items, which leaves out skills."""
         return [fact for fact in self.facts.values() if fact.status in statuses and not fact.is_skill]
 
@@ -201,7 +201,7 @@ def _add(state: State, event: Event) -> None:
     )
 
 
-def _end(fact: Fact, status: Status, at: str) -> None:
+def _end(fact: Fact, status: FactStatus, at: str) -> None:
     fact.status, fact.pinned = status, False
     if len(fact.spans) > 1 and instant(at) < instant(fact.spans[-1][0]):  # Its return is being undone.
         fact.spans.pop()

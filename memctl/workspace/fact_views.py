@@ -2,7 +2,7 @@
 
 from typing import TypedDict
 
-from memctl.records.facts import Fact, Status
+from memctl.records.facts import Fact, FactStatus
 from memctl.records.types import Actor, Evidence
 from memctl.workspace.change import Change
 
@@ -12,7 +12,7 @@ class FactView(TypedDict):
     text: str
     file: str
     section: str
-    status: Status
+    status: FactStatus
     kind: str
     importance: int
     tags: list[str]
@@ -20,7 +20,7 @@ class FactView(TypedDict):
     pinned: bool
     by: Actor
     since: str  # Between these times it held.
-    until: str | None
+    until: str | None  # When it was replaced or deleted: `Fact.ended`, and not `Fact.until`. The key is released.
     evidence: list[Evidence]
 
 

@@ -33,7 +33,7 @@ _CONFIG = [f"core.hooksPath={os.devnull}", "core.fsmonitor=false", "gc.autoDetac
 _UNFINISHED = {"MERGE_HEAD": "merge", "CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
 _UNFINISHED |= {"rebase-merge": "rebase", "rebase-apply": "rebase"}
 
-Command = Callable[..., Any]  # One of GitPython's `git.<command>` methods.
+GitCommand = Callable[..., Any]  # One of GitPython's `git.<command>` methods.
 _inherited: ContextVar[tuple[int, ...]] = ContextVar("inherited", default=())
 
 
@@ -75,7 +75,7 @@ class Author(NamedTuple):
     at: datetime
 
 
-class Commit(NamedTuple):
+class PastCommit(NamedTuple):
     """A commit, with its author's time in seconds since 1970."""
 
     id: str
@@ -127,7 +127,7 @@ class GitRunner:
             GIT_LITERAL_PATHSPECS="1",
         )
 
-    def _run(self, command: Command, *args: str, stdin: Iterable[bytes] = (), **options: Any) -> str:
+    def _run(self, command: GitCommand, *args: str, stdin: Iterable[bytes] = (), **options: Any) -> str:
         """Run a command and return its output. Raises GitError if it fails."""
         from git import GitCommandError
 
@@ -141,7 +141,7 @@ class GitRunner:
                 reason = error.stderr.strip().removeprefix("stderr: '").removesuffix("'").strip()
                 raise GitError(name, self.root, reason) from None
 
-    def _try(self, command: Command, *args: str) -> str | None:
+    def _try(self, command: GitCommand, *args: str) -> str | None:
         """Run a command and return its output, or None if it fails."""
         try:
             return self._run(command, *args)
@@ -282,7 +282,7 @@ class Repository(GitRunner):
         """Read a file as it is in the last commit. A missing file reads as empty."""
         return self.content(self.tree("HEAD", path).get(path))
 
-    def log(self, tip: str = "HEAD", *, limit: int | None = None, containing: str | None = None) -> list[Commit]:
+    def log(self, tip: str = "HEAD", *, limit: int | None = None, containing: str | None = None) -> list[PastCommit]:
         """List a history's commits, children first, or only those whose message contains some text."""
         options = ["--topo-order"] if limit is None else [f"--max-count={limit}"]
         if containing:
@@ -291,7 +291,7 @@ class Repository(GitRunner):
             self._git.log, "-z", "--encoding=UTF-8", "--format=%H %at %B", *options, "--end-of-options", tip, "--"
         )
         rows = (row.split(" ", 2) for row in output.split("\0") if row)
-        return [Commit(id, int(seconds or 0), message) for id, seconds, message in rows]
+        return [PastCommit(id, int(seconds or 0), message) for id, seconds, message in rows]
 
     def messages(self, tip: str, limit: int) -> str:
         """Join the messages of a history's last commits. Empty if there is no such commit."""

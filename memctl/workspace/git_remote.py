@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from memctl.workspace.git import Command, GitError, GitRunner
+from memctl.workspace.git import GitCommand, GitError, GitRunner
 
 _TIMEOUT_SECONDS = 900
 _CONFIG = ["protocol.ext.allow=never", "fetch.fsckObjects=true"]  # An ext:: address would run a program.
@@ -49,5 +49,5 @@ class GitRemote(GitRunner):
         lease = f"--force-with-lease={branch}:{expected or ''}"
         self._contact(self._git(c=_CONFIG).push, "--quiet", lease, "--", self._address, f"{commit}:{branch}")
 
-    def _contact(self, command: Command, *args: str) -> str:
+    def _contact(self, command: GitCommand, *args: str) -> str:
         return self._run(command, *args, kill_after_timeout=None if os.name == "nt" else _TIMEOUT_SECONDS)

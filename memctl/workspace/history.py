@@ -23,7 +23,7 @@ _NOTHING = jsonl.Salvage([], is_all=False)
 _Line = tuple[bytes, Record | None]
 
 
-class Update(TypedDict):
+class HistoryUpdate(TypedDict):
     rows: list[Record]  # To append, still without cursors.
     dreamed: list[str]
     erased: list[str]
@@ -117,7 +117,7 @@ def read_cursor(workspace: Workspace, name: str) -> int:
     return int(text) if text.isdigit() and len(text) < 19 else 0
 
 
-def update(workspace: Workspace, wanted: Update) -> None:
+def update(workspace: Workspace, wanted: HistoryUpdate) -> None:
     """Append, trim and move the cursors, from the files as they are now. Safe to repeat."""
     before = workspace.read(HISTORY)
     lines: list[_Line] = [(line, row) for _, line, row in jsonl.scan(HISTORY, before)]

@@ -67,7 +67,7 @@ class UpdateHistory(TypedDict):
 
     do: Literal["history"]
     path: str
-    update: history.Update
+    update: history.HistoryUpdate
 
 
 class Adopt(TypedDict):
@@ -84,7 +84,7 @@ class DiscardIndex(TypedDict):
     path: str
 
 
-class Rewrite(TypedDict):
+class RewriteFile(TypedDict):
     """Replace a file's text, keeping whatever was edited since it was `before`."""
 
     do: Literal["rewrite"]
@@ -103,7 +103,7 @@ class Edit(TypedDict):
     add: list[markdown.Addition]
 
 
-Step = Append | Drop | Delete | Rename | UpdateHistory | Adopt | DiscardIndex | Rewrite | Edit
+JournalStep = Append | Drop | Delete | Rename | UpdateHistory | Adopt | DiscardIndex | RewriteFile | Edit
 
 
 class Journal(TypedDict):
@@ -111,7 +111,7 @@ class Journal(TypedDict):
     message: str
     by_user: bool
     merged: str | None
-    steps: list[Step]
+    steps: list[JournalStep]
 
 
 def as_text(content: bytes) -> str:
@@ -192,7 +192,7 @@ def _finish(workspace: Workspace, repository: Repository, journal: Journal, *, i
     workspace.local(JOURNAL).unlink()
 
 
-def _take(workspace: Workspace, repository: Repository, step: Step, number: int) -> None:
+def _take(workspace: Workspace, repository: Repository, step: JournalStep, number: int) -> None:
     match step["do"]:
         case "append":
             files.append(workspace.path(step["path"]), as_bytes(step["text"]))
@@ -216,7 +216,7 @@ def _take(workspace: Workspace, repository: Repository, step: Step, number: int)
             assert_never(step)
 
 
-def _take_once(workspace: Workspace, repository: Repository, step: Rewrite | Edit, token: Path) -> None:
+def _take_once(workspace: Workspace, repository: Repository, step: RewriteFile | Edit, token: Path) -> None:
     """Take a step that is not safe to repeat. Its token becomes the file, so one rename also marks it as taken."""
     target = workspace.path(step["path"])
     while token.exists():
@@ -246,7 +246,7 @@ def _paths(journal: Journal) -> Iterator[str]:
             yield step["path"]
 
 
-def _token(workspace: Workspace, step: Step, number: int) -> Path:
+def _token(workspace: Workspace, step: JournalStep, number: int) -> Path:
     return files.staging_path(workspace, step["path"], f"step-{number}")
 
 
@@ -275,7 +275,7 @@ def current_content(workspace: Workspace, repository: Repository, name: str) -> 
     return workspace.read(name)
 
 
-def _new_content(workspace: Workspace, repository: Repository, step: Rewrite | Edit) -> bytes:
+def _new_content(workspace: Workspace, repository: Repository, step: RewriteFile | Edit) -> bytes:
     if step["do"] == "edit":
         text = current_content(workspace, repository, step["path"]).decode()
         return markdown.edit(text, step["remove"], step["add"]).encode()

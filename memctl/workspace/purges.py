@@ -3,7 +3,7 @@
 import os
 from hashlib import sha256
 
-from memctl.workspace.git import Commit, Repository
+from memctl.workspace.git import PastCommit, Repository
 
 TRAILER, _TOOK = "Purge: ", "Took: "
 
@@ -35,7 +35,7 @@ def took_trailer(repository: Repository, theirs: str) -> str:
     return f"{_TOOK}{_fingerprint(repository.log(theirs, limit=1)[0])}\n"
 
 
-def _fingerprint(commit: Commit) -> str:
+def _fingerprint(commit: PastCommit) -> str:
     """Identify a commit by its time and message, which a purge leaves alone."""
     return sha256(os.fsencode(f"{commit.time} {commit.message}")).hexdigest()[:20]
 

@@ -23,7 +23,7 @@ _OTHER_WRITER = "nanobot"
 _MOST_COMPARISONS = 2500
 
 
-class Line(NamedTuple):
+class FactLine(NamedTuple):
     id: str
     text: str  # As it may be stored: clean and redacted.
     item: Block  # Its section is redacted too.
@@ -36,13 +36,13 @@ class Adoption(NamedTuple):
     last_dream: datetime | None  # The time of the last row that another program has dreamed into these files.
 
 
-def lines_of(file: str, text: str, state: State) -> Iterator[Line]:
+def fact_lines(file: str, text: str, state: State) -> Iterator[FactLine]:
     """Read a document's list items, each with the id of its fact."""
     safe_section = cache(redact)
     for item in markdown.parse(text).items:
         safe = item.text if fact_id(file, item.text) in state.facts else redact(item.text).strip()
         if normalise(safe):
-            yield Line(fact_id(file, safe), safe, replace(item, section=safe_section(item.section).strip()))
+            yield FactLine(fact_id(file, safe), safe, replace(item, section=safe_section(item.section).strip()))
 
 
 def reconcile(workspace: Workspace, documents: dict[str, str], change: Change, adoption: Adoption | None) -> None:
@@ -54,8 +54,8 @@ def reconcile(workspace: Workspace, documents: dict[str, str], change: Change, a
     projects = {normalise(fact.project): fact.project for fact in state.facts.values() if fact.project}
     for file, text in sorted(documents.items(), key=lambda document: _saved(workspace, document[0])):
         change.date_from(_saved(workspace, file))
-        found: dict[str, Line] = {}
-        for written in lines_of(file, text, state):
+        found: dict[str, FactLine] = {}
+        for written in fact_lines(file, text, state):
             project = (
                 projects.get(normalise(written.item.topic.partition(markdown.UNDER)[0])) if file == MEMORY else None
             )
@@ -84,7 +84,7 @@ def alignment(file: str, text: str, state: State, doubled: set[str]) -> tuple[li
     `doubled` has the ids of lines that a merge brought in twice. Their copies are replaced by one.
     """
     live = {fact.id: fact for fact in state.lines("live") if fact.file == file}
-    found = list(lines_of(file, text, state))
+    found = list(fact_lines(file, text, state))
     sound = {line.id for line in found if line.id in live and line.id not in doubled}
     # Two lines are one fact if they differ only in what is hidden.
     stale = {markdown.key(line.item.text): line.id for line in found if line.id not in sound}
@@ -111,7 +111,7 @@ def _additions(facts: list[Fact], keys: dict[str, str], replaced: dict[str, str]
 
 
 def _adopt(
-    file: str, line: Line, origin: tuple[bool, datetime], earlier: Fact | None, change: Change, *, protect: bool
+    file: str, line: FactLine, origin: tuple[bool, datetime], earlier: Fact | None, change: Change, *, protect: bool
 ) -> None:
     is_foreign, written = origin
     change.add(
@@ -132,7 +132,7 @@ def _adopt(
         change.set_pinned(line.id, True, "user")
 
 
-def _earlier_wordings(new: list[Line], missing: list[Fact]) -> Iterator[Fact | None]:
+def _earlier_wordings(new: list[FactLine], missing: list[Fact]) -> Iterator[Fact | None]:
     """A line that was only edited keeps its pin, tags and project."""
     by_text = {fact.text: fact for fact in missing} if len(new) * len(missing) <= _MOST_COMPARISONS else {}
     for line in new:
@@ -140,7 +140,7 @@ def _earlier_wordings(new: list[Line], missing: list[Fact]) -> Iterator[Fact | N
 
 
 def _origins(
-    workspace: Workspace, file: str, text: str, lines: list[Line], adoption: Adoption | None
+    workspace: Workspace, file: str, text: str, lines: list[FactLine], adoption: Adoption | None
 ) -> Iterator[tuple[bool, datetime]]:
     """Whether another program wrote each line, and when it was written: by git blame, else when the file was saved."""
     from memctl.workspace.git import Author, Repository

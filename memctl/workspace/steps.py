@@ -15,10 +15,10 @@ from memctl.records.types import Entry
 from memctl.workspace import hidden, history, jsonl, ledger, markdown
 from memctl.workspace.change import FORGET, HAND_EDITS, Change
 from memctl.workspace.git import Repository
-from memctl.workspace.journal import Step, as_text, is_redacted, last_committed, line_hash
+from memctl.workspace.journal import JournalStep, as_text, is_redacted, last_committed, line_hash
 from memctl.workspace.layout import HISTORY, INDEX, LOCAL, SET_ASIDE, Workspace
 from memctl.workspace.merging import merge_text
-from memctl.workspace.reconcile import alignment, lines_of
+from memctl.workspace.reconcile import alignment, fact_lines
 from memctl.workspace.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
@@ -27,12 +27,14 @@ log = logging.getLogger(__name__)
 class _DocumentEdit(NamedTuple):
     """The steps that edit a document, and its text before and after them. Both are empty if it hides nothing."""
 
-    steps: list[Step]
+    steps: list[JournalStep]
     before: str = ""
     after: str = ""
 
 
-def steps_for(workspace: Workspace, repository: Repository, snapshot: Snapshot, change: Change) -> Iterator[Step]:
+def steps_for(
+    workspace: Workspace, repository: Repository, snapshot: Snapshot, change: Change
+) -> Iterator[JournalStep]:
     """List what must be done to the files, in order. Raises if that would edit a document that cannot be read."""
     edits = {} if change.job == HAND_EDITS else _document_edits(repository, snapshot, change)  # Those are made already.
     for path, rewrite in change.rewrites.items():
@@ -60,7 +62,7 @@ def steps_for(workspace: Workspace, repository: Repository, snapshot: Snapshot, 
         yield {"do": "discard index", "path": f"{LOCAL}/{INDEX}"}
 
 
-def _rewrite_steps(change: Change) -> Iterator[Step]:
+def _rewrite_steps(change: Change) -> Iterator[JournalStep]:
     for path, (after, before, executable, _) in change.rewrites.items():
         old = None if before is None else as_text(before)
         if after is None:
@@ -69,7 +71,7 @@ def _rewrite_steps(change: Change) -> Iterator[Step]:
             yield {"do": "rewrite", "path": path, "before": old, "text": as_text(after), "executable": executable}
 
 
-def _repair_steps(workspace: Workspace, path: str, lines: dict[bytes, jsonl.Salvage]) -> Iterator[Step]:
+def _repair_steps(workspace: Workspace, path: str, lines: dict[bytes, jsonl.Salvage]) -> Iterator[JournalStep]:
     """Replace each damaged line by the records that it holds. If it holds anything else, keep it in set-aside."""
     if damaged := [line for line, found in lines.items() if not found.is_all]:
         yield _set_aside(Path(path).name, as_text(b"\n".join(damaged) + b"\n"))
@@ -87,11 +89,11 @@ def _as_lines(records: list[jsonl.Record]) -> str:
     return jsonl.dump(records).encode(errors="replace").decode()
 
 
-def _set_aside(name: str, text: str) -> Step:
+def _set_aside(name: str, text: str) -> JournalStep:
     return {"do": "append", "path": f"{SET_ASIDE}/{name}.txt", "text": text}
 
 
-def _skill_steps(change: Change) -> Iterator[Step]:
+def _skill_steps(change: Change) -> Iterator[JournalStep]:
     """Write and delete dreamed skills. One that the user has edited since it was written stays."""
     for fact in change.removed():
         if fact.is_skill and fact.file not in change.rewrites:
@@ -118,7 +120,7 @@ def _document_edit(repository: Repository, snapshot: Snapshot, change: Change, f
         merged, here, there = (_copies(file, one, change.state) for one in (text, ours, rewrite.theirs or text))
         doubled = set(merged - (here | there))
     remove, add = alignment(file, text, change.state, doubled)
-    steps: list[Step] = [{"do": "edit", "path": file, "remove": remove, "add": add}]
+    steps: list[JournalStep] = [{"do": "edit", "path": file, "remove": remove, "add": add}]
     if change.job == FORGET or not (remove or rewrite) or redact(ours) == ours:
         return _DocumentEdit(steps)
     edited = markdown.edit(text, remove, add)
@@ -127,12 +129,12 @@ def _document_edit(repository: Repository, snapshot: Snapshot, change: Change, f
     return _DocumentEdit(steps, ours, restored)
 
 
-def _keep_hidden(change: Change, path: str, before: str, after: str) -> Iterator[Step]:
+def _keep_hidden(change: Change, path: str, before: str, after: str) -> Iterator[JournalStep]:
     """Set aside the lines with a secret or a private span that an edit removes or alters, since no commit has them."""
     erased = change.state.erased
     if change.job == FORGET or fact_id(path, "") in erased or not (lost := hidden.missing(before, after)):
         return
-    items = [line.item for line in lines_of(path, before, change.state) if line.id in erased]
+    items = [line.item for line in fact_lines(path, before, change.state) if line.id in erased]
     forgotten = {number for item in items for number in range(item.start, item.end)}
     forgotten |= {number for number, text in lost.items() if markdown.key(markdown.title(redact(text))) in erased}
     if kept := [text for number, text in lost.items() if number not in forgotten]:
@@ -143,10 +145,10 @@ def _keep_hidden(change: Change, path: str, before: str, after: str) -> Iterator
 
 
 def _copies(file: str, text: str, state: State) -> Counter[str]:
-    return Counter(line.id for line in lines_of(file, text, state))
+    return Counter(line.id for line in fact_lines(file, text, state))
 
 
-def _history_update(workspace: Workspace, snapshot: Snapshot, change: Change) -> history.Update:
+def _history_update(workspace: Workspace, snapshot: Snapshot, change: Change) -> history.HistoryUpdate:
     new = [entry for entry in change.entries if entry["method"] != "foreign"] + change.shown
     rows = [history.row_for(entry) for entry in new if _is_shown(entry)]
     in_view = [history.entry_id(row) for row in snapshot.rows + rows]

@@ -16,7 +16,7 @@ from memctl.workspace import history, jsonl, markdown
 from memctl.workspace.journal import as_bytes, as_text
 from memctl.workspace.jsonl import Record
 from memctl.workspace.layout import HISTORY, LEDGER, SKILLS, is_record_file
-from memctl.workspace.reconcile import Line, lines_of
+from memctl.workspace.reconcile import FactLine, fact_lines
 from memctl.workspace.templates import template
 
 # Shorter text must be a whole word, or "Ann" would take every "planning" with it.
@@ -91,7 +91,7 @@ class Scrubber:
             return None
         text = as_text(content)
         if name in DOCUMENTS:
-            items = [line for line in lines_of(name, text, State()) if self._is_gone(line)]
+            items = [line for line in fact_lines(name, text, State()) if self._is_gone(line)]
             self.dropped |= {markdown.key(line.item.text): line.text for line in items if line.id not in self.erased}
             text = markdown.edit(text, [markdown.key(line.item.text) for line in items], []) if items else text
         text = self._free_text(name, text)
@@ -99,7 +99,7 @@ class Scrubber:
             text = template(name.rpartition("/")[2])  # A blank file would be brought back from its last commit.
         return as_bytes(text)
 
-    def _is_gone(self, line: Line) -> bool:
+    def _is_gone(self, line: FactLine) -> bool:
         return line.id in self.erased or self.needle.is_in(line.item.text)
 
     def _is_named(self, text: str) -> bool:

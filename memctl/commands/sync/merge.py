@@ -37,7 +37,7 @@ from memctl.workspace.layout import (
 )
 from memctl.workspace.merging import merge_text
 from memctl.workspace.purges import common_commit
-from memctl.workspace.reconcile import lines_of
+from memctl.workspace.reconcile import fact_lines
 from memctl.workspace.reverts import removed_events, revert_pins
 from memctl.workspace.settings import load_settings
 from memctl.workspace.snapshot import Snapshot, checked
@@ -191,7 +191,7 @@ class Merge:
         for file in (file for file in DOCUMENTS if self._their(file).removeprefix(BOM_UTF8).strip()):
             texts = (repository.content(recorded.get(file)), self._their(file))
             before, after = (
-                {line.id: line for line in lines_of(file, text.decode(errors="replace"), change.state)}
+                {line.id: line for line in fact_lines(file, text.decode(errors="replace"), change.state)}
                 for text in texts
             )
             live = {fact.id for fact in change.state.lines("live")}
