@@ -1,19 +1,23 @@
+import json
 import sys
+from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import IO, TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import memctl
-from memctl.base.errors import UsageError
+from memctl.base.errors import MemctlError, UsageError
 from memctl.base.text import plural
 from memctl.cli import output
-from memctl.cli.compress_input import Envelope, read_envelope, read_text
 from memctl.cli.options import ModelName, NoLlm
 
 if TYPE_CHECKING:
     from memctl.compression import CompressReport
+
+MOST_BYTES = 256 * 2**20
+_FIX = "Give a JSON list of messages, one message a line, or a request body with `messages` or `input`."
 
 
 def _option(metavar: str, text: str) -> Any:
@@ -59,20 +63,20 @@ def compress(
     output.exit_if_partly_done(report["problems"])
 
 
-def _read(file: str) -> Envelope:
+def _read(file: str) -> "Envelope":
     if file != "-":
         with Path(file).open("rb") as stream:
-            return read_envelope(stream, file)
+            return _read_envelope(stream, file)
     if sys.stdin.isatty():
         raise UsageError("No messages were given.", fix="Name a file, or pipe them in: memctl compress < messages.json")
-    return read_envelope(sys.stdin.buffer, "stdin")
+    return _read_envelope(sys.stdin.buffer, "stdin")
 
 
 def _read_tasks(path: Path) -> list[object]:
     from memctl.compression.tasks import read_task_list
 
     with path.open("rb") as stream:
-        return read_task_list(read_text(stream, str(path)), str(path))
+        return read_task_list(_read_text(stream, str(path)), str(path))
 
 
 def _fit(report: "CompressReport", need: int) -> str:
@@ -104,3 +108,58 @@ def _plan(report: "CompressReport", need: int) -> str:
         noun = "message" if len(run) == 1 else "messages"
         lines.append(f"  {run[0]['action']:<8}{noun} {span} ({sum(cut['tokens'] for cut in run):,} tokens)")
     return "\n".join(lines)
+
+
+@dataclass(frozen=True)
+class Envelope:
+    """The input, as text and as parsed, so that the shorter list can leave in the shape that it came in."""
+
+    text: str
+    value: Any  # A list of messages, or a request body.
+    is_lines: bool = False
+
+    def around(self, messages: list[dict[str, Any]]) -> str:
+        """Write other messages in the same shape."""
+        if self.is_lines:
+            text = "\n".join(json.dumps(message, ensure_ascii=False) for message in messages)
+        else:
+            key = "messages" if "messages" in self.value else "input"
+            value = self.value | {key: messages} if isinstance(self.value, dict) else messages
+            text = json.dumps(value, ensure_ascii=False, indent=2 if "\n" in self.text.strip() else None)
+        return text + "\n"
+
+
+def _read_envelope(stream: IO[bytes], name: str) -> Envelope:
+    """Read a JSON list, JSON Lines or a request body. `name` is for errors."""
+    text = _read_text(stream, name)
+    if not text.strip():
+        raise MemctlError(f"{name} is empty.", fix=_FIX)
+    lines = text.split("\n")
+    first = next(line.strip() for line in lines if line.strip())
+    if first.startswith("{") and first.endswith("}") and first != text.strip():
+        values = [_parse(line, name, number) for number, line in enumerate(lines) if line.strip()]
+        return Envelope(text, values, is_lines=True)
+    value = _parse(text, name, 0)
+    if isinstance(value, dict) and "role" in value:
+        return Envelope(text, [value], is_lines=True)
+    return Envelope(text, value)
+
+
+def _read_text(stream: IO[bytes], name: str) -> str:
+    """Read and decode a stream, up to the limit on its size."""
+    data = stream.read(MOST_BYTES + 1)
+    if len(data) > MOST_BYTES:
+        raise MemctlError(f"{name} is larger than the limit of {MOST_BYTES >> 20} MB.", fix="Compress it in parts.")
+    try:
+        return data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        raise MemctlError(f"{name} is not UTF-8 text (byte {error.start:,}).", fix="Save it as UTF-8.") from None
+
+
+def _parse(text: str, name: str, lines_before: int) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise MemctlError(f"{name}, line {lines_before + error.lineno}: not JSON ({error.msg}).", fix=_FIX) from None
+    except (RecursionError, ValueError):
+        raise MemctlError(f"{name} is nested too deeply, or has a number of thousands of digits.", fix=_FIX) from None

@@ -2,20 +2,33 @@
 
 import logging
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict
 
 from memctl.base.errors import MemctlError
-from memctl.base.paths import readable
+from memctl.base.paths import expanded, readable
 from memctl.commands.facts.from_files import remember_files
-from memctl.ingest import discovery
 from memctl.ingest.consolidate import consolidate
+from memctl.ingest.find_files import agent_homes, unreadable_stores, usual_places
+from memctl.ingest.importing import Importer
 from memctl.ingest.reports import ConsolidateReport, Found, FoundMemory
 from memctl.store import Store
+from memctl.workspace.checkouts import find_checkout
+from memctl.workspace.settings import folder_in, load_user_config, save_user_config
 
 if TYPE_CHECKING:
     from memctl.llm import Model
 
 log = logging.getLogger(__name__)
+
+
+_PROJECT_RULES = (
+    "CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", ".claude/rules", "AGENTS.md", "GEMINI.md",
+    ".cursorrules", ".cursor/rules", ".github/copilot-instructions.md",
+)  # fmt: skip
+_CHARACTERS_PER_TOKEN = 4
+# For the estimate: a reply is taken to be a tenth as long as what it is about.
+_REPLY_SHARE = 10
 
 
 class Discovered(TypedDict):
@@ -35,10 +48,10 @@ class StoredFinds(TypedDict):
 
 def discover(store: Store, model: "Model | None", since: str | None) -> Discovered:
     """List the agents' logs, memory and rules, with what storing them would add."""
-    logs = discovery.discover(store, model, since)
+    logs = _logs(store, model, since)
     files: list[FoundMemory] = []
     with Store(store.workspace, dry_run=True) as preview:
-        for tool, path in discovery.memory_places():
+        for tool, path in _memory_places():
             with suppress(MemctlError, OSError):  # It is empty, excluded or unreadable, so there is no offer.
                 if facts := len(remember_files(preview, path)["added"]):
                     files.append({"agent": tool, "path": readable(path), "facts": facts})
@@ -50,7 +63,7 @@ def store_discovered(store: Store, chosen: Discovered, since: str | None) -> Sto
     logs = [place["path"] for place in chosen["found"]]
     added = [place["path"] for place in chosen["found"] if not place["is_source"]]
     if added and not store.dry_run:
-        discovery.add_sources(added)
+        save_user_config(sources=list(dict.fromkeys([*load_user_config().sources, *added])))
     stored = consolidate(store, logs, since=since) if logs else None
     facts = sum(len(remember_files(store, file["path"])["added"]) for file in chosen["memory_files"])
     return {"added": added, "stored": stored, "facts": facts}
@@ -65,3 +78,54 @@ def follow_top_level_memory(store: Store) -> int:
     except MemctlError as error:
         log.warning("%s", error.with_fix)
         return 0
+
+
+def _logs(store: Store, model: "Model | None", since: str | None = None) -> list[Found]:
+    """List the agents' logs on this machine, with what importing them would add."""
+    preview = Store(store.workspace, dry_run=True)
+    preview.progress = store.progress
+    sources = [expanded(source) for source in load_user_config().sources]
+    places = [
+        *usual_places(),
+        ("aider", Path.cwd() / ".aider.chat.history.md"),
+        ("SpecStory", Path.cwd() / ".specstory" / "history"),
+    ]
+    with preview:
+        found = [_measure(preview, agent, path, model, since) for agent, path in places if path.exists()]
+    for agent, path, advice in unreadable_stores():
+        log.warning("%s keeps chats in %s, which memctl cannot read. %s", agent, readable(path), advice)
+    for place in found:
+        place["is_source"] = any(map(expanded(place["path"]).is_relative_to, sources))
+    return [place for place in found if place["files"]]
+
+
+def _memory_places() -> list[tuple[str, Path]]:
+    """List the memory and rules of the agents on this machine, and of the repository that this is run in."""
+    homes = agent_homes()
+    checkout = find_checkout(str(Path.cwd()))
+    here = Path(checkout.top) if checkout else Path.cwd()
+    places = [
+        ("Claude Code", homes["claude"] / "CLAUDE.md"),
+        *(("Claude Code", folder) for folder in sorted(homes["claude"].glob("projects/*/memory"))),
+        ("Codex CLI", homes["codex"] / "AGENTS.md"),
+        ("Gemini CLI", homes["gemini"] / "GEMINI.md"),
+        ("Hermes", (folder_in("HERMES_HOME") or Path.home() / ".hermes") / "memories"),
+        *(("This project", here / name) for name in _PROJECT_RULES),
+    ]
+    return [(tool, path) for tool, path in places if path.exists()]
+
+
+def _measure(preview: Store, agent: str, path: Path, model: "Model | None", since: str | None) -> Found:
+    importer = Importer(preview, since=since)
+    report = importer.run([path])
+    tokens = importer.batches.characters // _CHARACTERS_PER_TOKEN
+    return {
+        "agent": agent,
+        "path": readable(path),
+        "is_source": False,
+        "files": report["files"] + report["unchanged_files"],
+        "conversations": report["conversations"],
+        "messages": report["messages"],
+        "tokens": tokens,
+        "cost": model.price(tokens, tokens // _REPLY_SHARE) if model else None,
+    }

@@ -5,12 +5,12 @@ from typing import TypedDict
 from memctl.base.errors import MemctlError
 from memctl.base.text import plural
 from memctl.commands.sync.merge import Merge
-from memctl.commands.sync.remote import Remote
 from memctl.index import Counts
 from memctl.store import Store
 from memctl.workspace.change import Change
 from memctl.workspace.git import Repository
 from memctl.workspace.git_locks import clear_after_crashes, using_git
+from memctl.workspace.git_remote import Remote
 from memctl.workspace.layout import SETTINGS
 from memctl.workspace.purges import purge_trailers, purges_in, took_trailer
 from memctl.workspace.snapshot import Snapshot
