@@ -19,7 +19,7 @@ from pathlib import Path
 from memctl.base.text import one_line
 from memctl.dreaming.statements import explicit_claims
 from memctl.evidence.chat_words import ChatWords
-from memctl.evidence.doubts import Source
+from memctl.evidence.doubts import SourceText
 from memctl.evidence.quotes import find_quotes, spoken
 from memctl.evidence.summaries import checked_summary
 from memctl.ingest.summarize import extractive_summary
@@ -64,7 +64,7 @@ def read_beam(path):
 
 def verdict(text, cited, sitting):
     evidence = find_quotes([message["text"] for message in cited], sitting, text)
-    return ChatWords(sitting).doubt(text, evidence, Source("")) if evidence else "its quote was not found"
+    return ChatWords(sitting).doubt(text, evidence, SourceText("")) if evidence else "its quote was not found"
 
 
 def check_pairs(path, show):

@@ -13,6 +13,7 @@ from memctl.compression.tokens import Count
 from memctl.formats.noise import without_injected
 from memctl.ingest.summarize import as_prose, sentence_score
 from memctl.language.markup import without_code
+from memctl.language.rules import is_direction
 from memctl.language.words import sentences
 
 Kind = Literal["file", "identifier"]
@@ -60,7 +61,6 @@ _PRINTED = (ASKED, DONE, ERRORS, FILES, IDENTIFIERS, NEXT)
 _MOST_MISSES = 20
 _LONGEST_NOTE = 500
 _FOLDED_WORTH = 8.0
-_RULE = re.compile(r"\b(?:always|never|must|don['’]?t|do not|only|make sure|avoid|instead|should|keep|prefer)\b", re.I)
 _DECISION = re.compile(r"\b(?:decided|chose|because|cause|instead|fixed|found|turns out|will use)\b", re.I)
 _PLAN = re.compile(r"\b(?:next|remaining|still need|i['’]ll|i will)\b", re.I)
 
@@ -156,4 +156,6 @@ def _folded_notes(line: str) -> Iterator[str]:
 
 
 def _value(sentence: str, heading: str) -> float:
-    return sentence_score(sentence) + 5 * bool((_RULE if heading == ASKED else _DECISION).search(sentence))
+    return sentence_score(sentence) + 5 * bool(
+        is_direction(sentence) if heading == ASKED else _DECISION.search(sentence)
+    )

@@ -5,7 +5,7 @@ from contextlib import ExitStack, suppress
 from memctl.base.text import plural
 from memctl.dreaming import dream_queue, waiting
 from memctl.dreaming.report import DreamReport
-from memctl.dreaming.run import Run
+from memctl.dreaming.run import Dream
 from memctl.ingest.entries import make_entries
 from memctl.llm import Model
 from memctl.records.ids import short
@@ -17,7 +17,7 @@ from memctl.workspace.transaction import Locked, lock, repack
 
 def dream(store: Store, model: Model | None, *, retry: bool = False) -> DreamReport:
     """Distil the pending entries. With no model, keep only explicit statements and leave the entries pending."""
-    run = Run(store)
+    run = Dream(store)
     with ExitStack() as locks:
         try:
             locks.enter_context(lock(store.workspace, "dream.lock", timeout=0))
@@ -56,7 +56,7 @@ def accept(store: Store, hold: str) -> DreamReport:
         change.by = "user"
         waiting.accept(hold, change)
 
-    run = Run(store)
+    run = Dream(store)
     run.write(plan)
     return _finished(run)
 
@@ -77,7 +77,7 @@ def _reset_failures(snapshot: Snapshot, change: Change) -> None:
         change.mark_entries("retry", failed, "user")
 
 
-def _finished(run: Run) -> DreamReport:
+def _finished(run: Dream) -> DreamReport:
     heads = run.heads()
     run.report["pending"] = len(dream_queue.pending(heads, run.state))
     run.report["set_aside"] = [head.id for head in dream_queue.set_aside(heads, run.state)]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from memctl.evidence.chat_words import ChatWords
-from memctl.evidence.doubts import Source
+from memctl.evidence.doubts import SourceText
 from memctl.evidence.fact_rules import Finding
 from memctl.records.fold import State
 from memctl.records.types import Message
@@ -29,12 +29,12 @@ class Batch:
         """Each entry's chat, for checking a fact's words against."""
         return {entry: ChatWords(messages) for entry, messages in self.sources.items()}
 
-    def beside_chats(self, state: State) -> Source:
+    def beside_chats(self, state: State) -> SourceText:
         """Return where else a fact's names and numbers may come from: the files, and the undoubted facts."""
         lines = "\n".join(fact.text for fact in state.lines("live"))
-        files = Source(lines)
-        return Source("\n".join([lines, *(one.text for one in self.findings if not self.doubt(one, files))]))
+        files = SourceText(lines)
+        return SourceText("\n".join([lines, *(one.text for one in self.findings if not self.doubt(one, files))]))
 
-    def doubt(self, finding: Finding, files: Source) -> str | None:
+    def doubt(self, finding: Finding, files: SourceText) -> str | None:
         """Say why code doubts a finding, or return None."""
         return self.words[finding.entry].doubt(finding.text, finding.evidence, files)

@@ -10,7 +10,7 @@ from memctl.dreaming.batch import Batch
 from memctl.dreaming.known_facts import Duplicate, KnownFacts
 from memctl.dreaming.review import Review, Verdict
 from memctl.dreaming.skills import write_skill
-from memctl.evidence.doubts import Source
+from memctl.evidence.doubts import SourceText
 from memctl.evidence.extract import Refused, as_line, dated, refusal
 from memctl.evidence.fact_rules import (
     Finding,
@@ -247,7 +247,7 @@ class Editor:
             related = [fact for fact in self._known.from_same_messages(statement) if fact.status == "live"]
             covering = [fact.text for fact in related if not fact.provisional]
             is_replaced = self._known.find_duplicate(statement.text, statement.project) or (
-                covering and Source("\n".join(covering)).share_of(statement.quotes) >= 1 / 2
+                covering and SourceText("\n".join(covering)).share_of(statement.quotes) >= 1 / 2
             )
             if not is_replaced and statement not in self._dismissed:
                 staying.append(statement)
@@ -334,4 +334,4 @@ def _reason_to_ask(old: Fact) -> str | None:
 def _overlap(old: Fact, finding: Finding) -> float:
     """The share of a line's words that its correction has too, the speaker's name and numbers aside."""
     wording = re.sub(r"\d+", " ", old.head.replace(finding.source_message.get("name") or "User:", " "))
-    return Source(f"{finding.text}\n{finding.quotes}").share_of(wording)
+    return SourceText(f"{finding.text}\n{finding.quotes}").share_of(wording)

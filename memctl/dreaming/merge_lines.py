@@ -8,7 +8,7 @@ from memctl.base.tokens import count_tokens
 from memctl.dreaming.edits import add_line
 from memctl.dreaming.known_facts import KnownFacts
 from memctl.dreaming.prompt import first_that_fit
-from memctl.evidence.doubts import Source, invented_detail
+from memctl.evidence.doubts import SourceText, invented_detail
 from memctl.evidence.extract import Refused, as_line, refusal
 from memctl.evidence.fact_rules import Finding
 from memctl.evidence.proposals import Merges, ProposedMerge
@@ -95,7 +95,7 @@ def _merge(merge: ProposedMerge, change: Change) -> None:
 
 
 def _check_faithful(text: str, parts: list[Fact]) -> None:
-    lines, merged = Source("\n".join(part.text for part in parts)), Source(text)
+    lines, merged = SourceText("\n".join(part.text for part in parts)), SourceText(text)
     if detail := invented_detail(text, [lines]):
         raise Refused(f"{detail} is in none of its lines")
     if lines.share_of(text) < _SHARE_OF_WORDS_KEPT:

@@ -10,11 +10,11 @@ from math import log
 from memctl.base.text import one_line, shorten
 from memctl.base.tokens import count_tokens
 from memctl.dreaming.batch import Batch
-from memctl.evidence.doubts import Source
+from memctl.evidence.doubts import SourceText
 from memctl.evidence.fact_rules import Finding
 from memctl.evidence.quotes import spoken
 from memctl.evidence.sources import Trust
-from memctl.evidence.transcript import Line, lines_of, render_chat
+from memctl.evidence.transcript import Speech, render_chat, transcript_of
 from memctl.language.words import content_words
 from memctl.records.facts import DOCUMENTS, MEMORY, Fact, is_evictable, is_working, strongest_first
 from memctl.records.fold import State
@@ -92,7 +92,7 @@ class ShownMemory:
 
     def _skills(self, findings: list[Finding]) -> list[str]:
         """List each skill's description, the most related first, and the steps of those that the facts may change."""
-        said = Source("\n".join(finding.text for finding in findings))
+        said = SourceText("\n".join(finding.text for finding in findings))
         related = {
             skill.name: max(said.share_of(f"{skill.name} {skill.description}"), said.share_of(skill.body))
             for skill in self.skills
@@ -177,13 +177,13 @@ def _chats(batch: Batch) -> tuple[list[str], dict[str, int]]:
     return chats, numbers
 
 
-def _excerpt(messages: list[Message], findings: list[Finding]) -> Iterator[Line | None]:
+def _excerpt(messages: list[Message], findings: list[Finding]) -> Iterator[Speech | None]:
     quotes = defaultdict(list)
     for item in (item for finding in findings for item in finding.evidence):
         quotes[item["id"]].append(item["quote"])
-    usual = {line.message["id"]: line for line in lines_of(messages)}
+    usual = {line.message["id"]: line for line in transcript_of(messages)}
     shown = (one for one in messages if one["id"] in usual or (one["id"] in quotes and one["role"] != "tool"))
-    lines = [usual.get(message["id"], Line(message, spoken(message))) for message in shown]
+    lines = [usual.get(message["id"], Speech(message, spoken(message))) for message in shown]
     if sum(len(line.text) for line in lines) <= _WHOLE_CHAT_CHARACTERS:
         yield from lines
         return
@@ -192,10 +192,10 @@ def _excerpt(messages: list[Message], findings: list[Finding]) -> Iterator[Line 
         if place > last + 1:
             yield None
         message, text = lines[last := place]
-        yield Line(message, _around(text, quotes[message["id"]]))
+        yield Speech(message, _around(text, quotes[message["id"]]))
 
 
-def _context(finding: Finding, lines: list[Line]) -> set[int]:
+def _context(finding: Finding, lines: list[Speech]) -> set[int]:
     """The places of the lines around a finding's quotes, and of the user's next and most related later ones."""
     cited = {item["id"] for item in finding.evidence}
     quoted = [place for place, line in enumerate(lines) if line.message["id"] in cited]

@@ -7,7 +7,7 @@ from memctl.base.tokens import count_tokens
 from memctl.dreaming.batch import Batch
 from memctl.dreaming.planted import Planted, plant
 from memctl.dreaming.prompt import Prompt, ShownMemory
-from memctl.evidence.doubts import Source
+from memctl.evidence.doubts import SourceText
 from memctl.evidence.fact_rules import Finding
 from memctl.evidence.proposals import Edits, ProposedEdit, ProposedSkill
 from memctl.llm import BadReply, CapReached, Model, ModelError, TooLong
@@ -70,7 +70,7 @@ class Reviewer:
         self._model = model
         self._misjudged = 0
 
-    def review(self, batch: Batch, memory: ShownMemory, files: Source) -> Review:
+    def review(self, batch: Batch, memory: ShownMemory, files: SourceText) -> Review:
         """Review a batch's findings, and ask once more about any that the reply leaves out. Raises a ModelError."""
         findings = [*batch.findings, *batch.statements]
         first = self._in_parts(batch, sorted(findings, key=lambda one: instant(one.said)), memory, files)
@@ -82,7 +82,7 @@ class Reviewer:
         answered = [verdict.finding for verdict in second.verdicts] + [verdict.finding for verdict in second.skills]
         return first + replace(second, unanswered=[finding for finding in left_out if finding not in answered])
 
-    def _in_parts(self, batch: Batch, findings: list[Finding], memory: ShownMemory, files: Source) -> Review:
+    def _in_parts(self, batch: Batch, findings: list[Finding], memory: ShownMemory, files: SourceText) -> Review:
         if not findings:
             return Review()
         try:
@@ -98,7 +98,7 @@ class Reviewer:
             return first + self._in_parts(batch, findings[half:], memory, files)
         return review
 
-    def _ask(self, batch: Batch, findings: list[Finding], memory: ShownMemory, files: Source) -> Review | None:
+    def _ask(self, batch: Batch, findings: list[Finding], memory: ShownMemory, files: SourceText) -> Review | None:
         """Make one call. Return None if the reply is no review, since it does not judge both planted facts rightly."""
         system = template("review.md")
         shown, planted = self._with_planted(batch, findings)

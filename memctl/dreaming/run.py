@@ -7,12 +7,13 @@ from functools import partial
 from typing import cast
 
 from memctl.base.text import plural
-from memctl.dreaming import dream_queue, merge_lines, no_model
+from memctl.dreaming import dream_queue, merge_lines
 from memctl.dreaming.batch import Batch
 from memctl.dreaming.edits import Editor, Losses
 from memctl.dreaming.prompt import ShownMemory
 from memctl.dreaming.report import empty_report, note_change, note_holds
 from memctl.dreaming.review import Review, Reviewer, TooWeak
+from memctl.dreaming.statements import explicit_findings, keep_statements
 from memctl.evidence.extract import Extracted, describe_user, extract_all, share_calls
 from memctl.evidence.fact_rules import Finding
 from memctl.evidence.proposals import ProposedMerge
@@ -35,7 +36,7 @@ _MOST_FAILURES_IN_A_ROW = 10
 _ENTRIES_PER_CHANGE = 500
 
 
-class Run:
+class Dream:
     """The steps of a dream, and the report that they add to."""
 
     def __init__(self, store: Store) -> None:
@@ -90,7 +91,7 @@ class Run:
         for start in range(0, len(unread), _ENTRIES_PER_CHANGE):
             self.store.progress("Reading entries", start, len(unread))
             entries = unread[start : start + _ENTRIES_PER_CHANGE]
-            self.write(partial(_keep_explicit, entries, no_model.explicit_findings(self.store.index, entries)))
+            self.write(partial(_keep_explicit, entries, explicit_findings(self.store.index, entries)))
 
     def evict_to_budget(self, model: Model | None) -> None:
         """If MEMORY.md is nearly full, let the model merge lines, and evict the weakest."""
@@ -222,7 +223,7 @@ class Run:
             own = (fact for fact in lines if fact.evidence and known >= {item["id"] for item in fact.evidence})
             found = [Finding.of_line(fact, entry["id"], sources) for fact in own]
         elif entry["method"] != "foreign":
-            found = no_model.explicit_findings(self.store.index, [entry["id"]])
+            found = explicit_findings(self.store.index, [entry["id"]])
         else:
             return []
         seen = [(one.text, one.evidence) for one in batch.statements]  # One chat's facts may fill several entries.
@@ -237,7 +238,7 @@ class Run:
                 change.refuse(text, reason, [entry])
         staying = Editor(batch, snapshot, change, self._losses).apply(review, self.store.workspace)
         change.by = "agent"
-        no_model.keep([one for one in staying if one.entry not in change.state.skimmed], change)
+        keep_statements([one for one in staying if one.entry not in change.state.skimmed], change)
         change.by = "model"
         _end_expired(change)
         bring_back(change)
@@ -268,7 +269,7 @@ def _distrust(entries: list[str], snapshot: Snapshot, change: Change) -> None:
 
 def _keep_explicit(entries: list[str], findings: list[Finding], snapshot: Snapshot, change: Change) -> None:
     change.by = "agent"
-    no_model.keep(findings, change)
+    keep_statements(findings, change)
     change.mark_entries("skimmed", entries)
 
 

@@ -7,7 +7,7 @@ from memctl.base.redaction import redact
 from memctl.base.text import clean, normalise
 from memctl.dreaming.batch import Batch
 from memctl.dreaming.review import SkillVerdict
-from memctl.evidence.doubts import Source
+from memctl.evidence.doubts import SourceText
 from memctl.evidence.extract import Refused, as_line
 from memctl.evidence.fact_rules import Finding
 from memctl.evidence.sources import Trust, trust_in
@@ -82,7 +82,7 @@ def _check_amendment(old: Skill, body: str, finding: Finding, workspace: Workspa
         raise Refused(f"an older statement ({finding.said[:10]}) cannot change a newer skill ({fact.said[:10]})")
     if old.text != workspace.read(old.path).decode(errors="replace").replace("\r\n", "\n").removeprefix("\ufeff"):
         raise Refused("the skill holds a secret or other text that no model is shown, which would be lost")
-    if Source(body).share_of(old.body) < _SHARE_OF_STEPS_KEPT:
+    if SourceText(body).share_of(old.body) < _SHARE_OF_STEPS_KEPT:
         raise Refused("it drops most of the skill's steps")
 
 
@@ -95,7 +95,7 @@ def _check_steps(description: str, body: str, batch: Batch, state: State, old_bo
 
     ran = [message["command"] for message in batch.messages if "command" in message]
     given, text = "\n".join([said(Trust.HEARSAY), *ran]), f"{description}\n{body}"
-    source, commands = Source(given), normalise(given)
+    source, commands = SourceText(given), normalise(given)
     # A description says when to use the steps, which the user seldom does.
     if source.share_of(body) < _SHARE_OF_STEPS_SAID or source.share_of(text) < _SHARE_OF_ALL_SAID:
         raise Refused("most of its words are not in the conversation")

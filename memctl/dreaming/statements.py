@@ -1,36 +1,53 @@
-"""What dream keeps with no model: users' own words about themselves, their rules, and what they ask to have kept."""
+"""What dream keeps with no model: users' own words about themselves, their rules, and what they ask to have kept.
+
+The lines are provisional and the entries stay pending, so a model that is added later starts from the same place.
+"""
 
 import re
+from contextlib import suppress
+from typing import cast
 
-from memctl.base.text import one_line, shorten, vocabulary
+from memctl.base.text import one_line, shorten
+from memctl.dreaming.edits import add_line
+from memctl.dreaming.known_facts import KnownFacts
+from memctl.evidence.extract import Refused
+from memctl.evidence.fact_rules import Finding, check_correction
+from memctl.evidence.sources import sources_of
+from memctl.index import Index
 from memctl.language.dates import resolve_dates
-from memctl.language.lexicon import FORMS, FUNCTION_WORDS
 from memctl.language.own_words import own_sentences
-from memctl.language.rules import is_rule
+from memctl.language.rules import is_convention, is_order
 from memctl.language.words import content_words
-from memctl.records.types import Claim, Message
+from memctl.records.facts import MEMORY, USER, Fact
+from memctl.records.fold import State
+from memctl.records.times import instant
+from memctl.records.types import Claim, Entry, Message
+from memctl.workspace.change import Change
 
 _IMPORTANCE = 7
 _LONGEST_SENTENCE = 300
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
+    """Compile alternatives in which an apostrophe, outside any character class, may also be a curly one."""
     return re.compile("|".join(patterns).replace("'", "['’]"), re.I)
 
 
 _NAME = r"(?-i:[^\W\da-zа-я_])"
 _I_AM = r"i(?:'m| am)"
+_NOW = r"(?:now |currently )?"
+_MY_NAME, _MY_JOB = r"my name(?:'s| is) ", rf"i {_NOW}work (?:at|for) "
+_MY_HOME = rf"(?:i {_NOW}live|{_I_AM} {_NOW}(?:based|living)) in "
 _TRADES = (
     "accountant|analyst|architect|artist|chef|consultant|dentist|designer|developer|doctor|editor|electrician|engineer"
     "|founder|journalist|lawyer|librarian|manager|musician|nurse|pharmacist|photographer|physician|producer|professor"
     "|programmer|researcher|scientist|student|teacher|therapist|translator|writer"
 )
 _IDENTITY = _any_of(
-    rf"(?:my name(?:'s| is)|(?:you can )?call me(?! \w+day\b)|i go by) {_NAME}",
+    rf"(?:{_MY_NAME}|{_MY_HOME}|{_MY_JOB}|(?:you can )?call me (?!\w+day\b)|i go by ){_NAME}",
     rf"{_I_AM} {_NAME}\w+(?: {_NAME}\w+)?, an? ",
     rf"{_I_AM} \d\d?(?: years old\b|[,.]$|$)|my (?:birthday|time ?zone) is (?:on |in )?(?:\d|{_NAME})",
-    rf"my pronouns are |(?:i (?:now |currently )?live|{_I_AM} (?:based|living)) in {_NAME}",
-    rf"i (?:now |currently )?work (?:as an? |(?:at|for) {_NAME})",
+    rf"my pronouns are |i {_NOW}work as an? ",
     rf"{_I_AM} an? (?:[\w-]+ ){{0,3}}(?:{_TRADES})(?:[,.!]|$| (?:at|in|from|with|for|and|who|based)\b)",
     rf"{_I_AM} (?:\w+ly )?allergic to |i have an? (?:\w+ ){{1,2}}(?:allergy|intolerance)\b",
     rf"{_I_AM} (?:an? )?(?:vegan|vegetarian|pescatarian|diabetic|co?eliac|colou?r-?blind|\w+ intolerant)\b",
@@ -41,38 +58,11 @@ _PREFERENCE = _any_of(
     r"i (?:\w+ly |always |much )?prefer |i (?:don't|do not|never|can't|cannot) (?:eat|drink) ",
     r"my (?:favou?rite|preferred) (?:\w+ ){1,2}is |(?:i|we) (?:always|never) (?:use|write|deploy) ",
 )
-# An order for every time. The word after it must be a verb in its plain form.
-_ORDER = _any_of(
-    r"(?:(?:you |we )?(?:should|must) |(?:i want you|make sure|remember) to |make sure you )?"
-    r"(?:always|never|(?:don't|do not) ever) (?P<verb>[\w-]+)"
-)
-_FROM_NOW = _any_of(r"(?:from (?:now|here) on|going forward|in (?:the )?future),? (?!i\b)", r".* from now on\W*$")
-# The rest are taken only in a project, where they are said to a coding agent.
-_THIS_PROJECT = r"(?:here|(?:in|for|on) (?:this|our|the) (?:repo|repository|project|codebase|code base))\b"
-# With no article, an object is a kind of thing ("pip", "comments") and not the thing at hand ("the parser").
-_A_KIND = r"(?!(?:the|a|an|my|your|any\w*|every\w*|so|too|more|up|out|me|yet|to|in|on|with|code|changes?|files?)\b)\S"
-_HABITS = r"us(?:e|ing)|add(?:ing)?|put(?:ting)?|includ(?:e|ing)|writ(?:e|ing)|mock(?:ing)?|import(?:ing)?"
-_HABITS += r"|leav(?:e|ing)|hard-?cod(?:e|ing)|commit(?:ting)?|creat(?:e|ing)|suggest(?:ing)?"
-_CONVENTION = _any_of(
-    rf"(?:don't|do not|stop|avoid) (?:{_HABITS}) {_A_KIND}",
-    r"(?:don't|do not) (?:\w+ ){1,3}(?:\S+ ){0,4}(?:without asking|unless|directly|by hand|manually|anymore|ever)\b",
-    r"(?:don't|do not) (?:force[- ])?(?:push|commit|merge) (?:directly )?(?:to|on|into) (?:main|master|trunk)\b",
-    rf"(?:use|prefer) {_A_KIND}\S*(?: \S+){{0,3}},? (?:instead of|rather than|not|never|over) {_A_KIND}",
-    rf"(?:use|prefer|don't|do not|never) .*\b(?:{_THIS_PROJECT}|everywhere\b)",
-    rf"(?:{_THIS_PROJECT},? )?(?:we|our team|th(?:is|e) (?:repo|project|codebase)) (?:only |don't |do not |doesn't )?"
-    r"(?:uses?|prefers?|follows?|requires?|allow|support|squash|rebase|deploy (?:from|with|via))\b",
-    r"we (?:always|never) (?!\w+ed\b|had|got|did|were)",
-    r"(?:all|every|each) (?:new |public )?[\w-]+(?: [\w-]+){0,2} (?:must|should|ha(?:s|ve) to|needs?) ",
-    r".* (?:should|must) (?:always|never) ",
-    r"(?:(?:remember|make sure|be sure|don't forget) to |make sure you )?run .* "
-    r"(?:before (?:you |every |each |any )?(?:commit|push|merg|open|releas|deploy)|after (?:every|each|any) )\w*",
-    r"(?:remember|don't forget) to .* (?:before|after|when|whenever|every|each) ",
-)
 _DECISION = _any_of(r"we(?:'ve| have)? (?:decided|agreed|settled|standardi[sz]ed) (?:to|on|that|against) ")
 _REMEMBER = _any_of(
     r"(?:(?:can|could) you (?:please )?|i want you to )?(?:remember|keep in mind|don't forget|make a note)"
     r"(?: that (?!(?:time|day|night|trip)\b)"
-    r"|(?: this| for later| for next time)?: ?| (?=(?:my|our|we) [\w' ]{1,30} (?:is|are) |we use ))",
+    r"|(?: this| for later| for next time)?: ?| (?=(?:my|our|we) (?:[\w ]|'){1,30} (?:is|are) |we use ))",
     r"for future reference[,:] |请?记住[：:，]",
 )
 _LEAD_IN = _any_of(
@@ -94,7 +84,62 @@ _REQUEST = _any_of(
 )
 _AND_I = re.compile(r"(?:,? and|[,;]) (?=(?:i|my)\b)", re.I)
 _ABOUT_THE_LISTENER = _any_of(r"\byou(?:r|rself|'re)?\b")
-_NOT_VERBS = vocabulary("mind fails seems better good great nice fun happy glad")
+# In the user's own sentence, or in a model's wording of it. A model's line may say no more, or the rest would go too.
+_OWN = r"(?:(?:user|(?P<who>[^:]+)): )?(?:{})(?-i:[^\W\da-z_])"
+_TOLD = r"(?:(?:the )?user(?:'s)? )?(?:{})(?-i:(?:[^\W\da-z_](?:[\w.&-]|')*+,? ?)++)(?:now)?(?:\([^)]*\))?\.?$"
+_ANOTHER = re.compile(r"\b(?:also|too|as well|second|another|both)\b", re.I)
+_SUBJECTS = {
+    kind: (_any_of(_OWN.format(own)), _any_of(_TOLD.format(told)))
+    for kind, own, told in (
+        ("name", _MY_NAME, "name is "),
+        ("home", _MY_HOME, rf"{_NOW}(?:lives|is based) in "),
+        ("job", _MY_JOB, rf"{_NOW}works (?:at|for) "),
+    )
+}
+
+
+def explicit_findings(index: Index, entry_ids: list[str]) -> list[Finding]:
+    """Find the users' explicit statements in these entries' messages."""
+    findings = []
+    for entry in cast(dict[str, Entry], index.records(entry_ids)).values():
+        sources = sources_of(index, entry)
+        among_people = len({message.get("name") for message in sources if message["role"] == "user"}) > 1
+        for message in sources:
+            claims = explicit_claims(message, to_assistant=not among_people)
+            findings += [Finding.of(claim, entry["id"], [message]) for claim in claims]
+    return sorted(findings, key=lambda finding: instant(finding.said))
+
+
+def keep_statements(findings: list[Finding], change: Change) -> None:
+    """Add statements to the files as provisional lines."""
+    known = KnownFacts(change.state)
+    for finding in findings:
+        if finding.source_message["id"] not in change.state.erased:
+            with suppress(Refused):  # Repeats are the rule here, and not worth a line in the log.
+                _keep(finding, known, change)
+
+
+def _keep(finding: Finding, known: KnownFacts, change: Change) -> None:
+    known.check_new(finding, provisional=True)
+    earlier = _conflicting_facts(finding, change.state)
+    for old in earlier:
+        check_correction(old, finding)
+    is_personal = finding.kind == "identity" or (finding.kind == "preference" and not finding.project)
+    file, project = (USER, None) if is_personal else (MEMORY, finding.project)
+    fact = add_line(change, finding, file, project or "", project, {"provisional": True})
+    for old in earlier:
+        change.supersede(old.id, said=finding.said, evidence=finding.evidence, successor=fact.id)
+
+
+def _conflicting_facts(finding: Finding, state: State) -> list[Fact]:
+    """The lines that give the same person another name, home or employer."""
+    subject = None if _ANOTHER.search(finding.quotes) else _subject(finding.text)
+    return [fact for fact in state.lines("live") if _subject(fact.text) == subject] if subject else []
+
+
+def _subject(line: str) -> tuple[str, str] | None:
+    matches = ((kind, form.match(line)) for kind, forms in _SUBJECTS.items() for form in forms)
+    return next(((kind, found.groupdict().get("who") or "") for kind, found in matches if found), None)
 
 
 def explicit_claims(message: Message, *, to_assistant: bool = True) -> list[Claim]:
@@ -138,21 +183,11 @@ def _claim(sentence: str, message: Message, to_assistant: bool) -> Claim | None:
 def _kind(statement: str, *, to_assistant: bool, in_project: bool) -> str | None:
     if _IDENTITY.match(statement):
         return "identity"
-    if _PREFERENCE.match(statement) or (to_assistant and _is_order(statement)):
+    if _PREFERENCE.match(statement) or (to_assistant and is_order(statement)):
         return "preference"
     if not in_project:
         return None
-    return "preference" if _CONVENTION.match(statement) else "decision" if _DECISION.match(statement) else None
-
-
-def _is_order(statement: str) -> bool:
-    """Tell "Never mock the database" from "Never mind", "Always fails on CI" and "Never seen that error"."""
-    if not (found := _ORDER.match(statement)):
-        return bool(_FROM_NOW.match(statement)) and is_rule(statement)
-    verb = found["verb"].lower()
-    is_inflected = re.search(r"(?<!e)ed$|[aeiouy]\w*ing$|[^su]s$", verb) or FORMS.get(verb, [verb])[0] != verb
-    is_verb = verb == "do" or not (is_inflected or verb in FUNCTION_WORDS or verb in _NOT_VERBS)
-    return is_verb and bool(content_words(statement[found.end() :]))
+    return "preference" if is_convention(statement) else "decision" if _DECISION.match(statement) else None
 
 
 def _as_line(statement: str, message: Message, *, is_only_speaker: bool) -> str:

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from memctl.evidence.doubts import Source, invented_detail, terms
+from memctl.evidence.doubts import SourceText, invented_detail, terms
 from memctl.evidence.quotes import spoken
 from memctl.records.times import day_of
 from memctl.records.types import Evidence, Message
@@ -22,7 +22,7 @@ class ChatWords:
         self._messages = messages
         self._speech = [message for message in messages if message["role"] in ("user", "assistant")]
 
-    def doubt(self, text: str, evidence: list[Evidence], known: Source) -> str | None:
+    def doubt(self, text: str, evidence: list[Evidence], known: SourceText) -> str | None:
         """Say why a fact may be invented, or return None. Its names and numbers may also come from `known`."""
         cited = {item["id"] for item in evidence}
         places = [place for place, message in enumerate(self._speech) if message["id"] in cited]
@@ -32,8 +32,8 @@ class ChatWords:
             return f"{detail} is nowhere in its chat"
         near = self._speech[max(0, places[0] - _REACH) : places[-1] + _REACH + 1]
         own = terms(text) - terms(_LABELS)
-        share = _LEAST_SHARE if Source(quotes).shared(own) else _LEAST_SHARE_BESIDE_QUOTES
-        if len(Source("\n".join(map(_with_labels, near))).shared(own)) < share * len(own):
+        share = _LEAST_SHARE if SourceText(quotes).shared(own) else _LEAST_SHARE_BESIDE_QUOTES
+        if len(SourceText("\n".join(map(_with_labels, near))).shared(own)) < share * len(own):
             return "it has almost no words in common with its chat"
         return None
 
@@ -43,22 +43,22 @@ class ChatWords:
         start = max((place for place, message in enumerate(before) if message["role"] == "user"), default=0)
         output = (one["text"] for one in before[start:] if one["role"] == "tool" and "action" not in one)
         own = terms(text) - terms(_LABELS)
-        typed = Source(
+        typed = SourceText(
             "\n".join(message["text"] for message in [*before[start : start + 1], answer] if _is_user(message))
         )
-        return 2 * len(Source("\n".join(output)).shared(own) - typed.shared(own)) > len(own)
+        return 2 * len(SourceText("\n".join(output)).shared(own) - typed.shared(own)) > len(own)
 
     @cached_property
-    def _said(self) -> Source:
-        return Source("\n".join(map(spoken, self._speech)))
+    def _said(self) -> SourceText:
+        return SourceText("\n".join(map(spoken, self._speech)))
 
     @cached_property
-    def _shown(self) -> Source:
+    def _shown(self) -> SourceText:
         """All else that the model saw or could have seen: the tools' text, and the labels, projects and weekdays."""
         tools = [one for one in self._messages if one["role"] == "tool"]
         work = [text for one in tools for text in (one["text"], one.get("command", ""), *one.get("paths", []))]
         labels = {f"{one.get('name', '')} {one.get('project', '')} {day_of(one['at']):%A %B}" for one in self._speech}
-        return Source("\n".join([_LABELS, *sorted(labels), *work]))
+        return SourceText("\n".join([_LABELS, *sorted(labels), *work]))
 
 
 def _is_user(message: Message) -> bool:

@@ -34,7 +34,7 @@ _MOST_CAPITALS = 0.15
 _FEWEST_WORDS_TO_TELL = 8
 
 
-class Source:
+class SourceText:
     """Some text that a model has read, and the tests of whether its own words come from there."""
 
     def __init__(self, text: str) -> None:
@@ -118,7 +118,7 @@ class Source:
         return {str(int(value))[0] for value in values if value}
 
 
-def invented_detail(text: str, sources: list[Source], *, quotes: str | None = None, year: int = 0) -> str | None:
+def invented_detail(text: str, sources: list[SourceText], *, quotes: str | None = None, year: int = 0) -> str | None:
     """Describe the first path, number or name of the text that is in none of the sources. The chat comes first.
 
     Dates near `year` pass, since a model is asked to work them out. A small number passes too, unless the quotes
@@ -127,7 +127,7 @@ def invented_detail(text: str, sources: list[Source], *, quotes: str | None = No
     for path in paths(text):
         if not any(source.has_path(path) for source in sources):
             return f"the name {path!r}"
-    own = Source(text)
+    own = SourceText(text)
     may_replace = quotes is None or not (_YEAR.search(text) or all(map(own.has_number, _NUMBER.findall(quotes))))
     for number in _stated_numbers(text, year):
         is_small = number.isdecimal() and len(number) <= 2 and int(number) <= _SMALL_NUMBER
@@ -180,7 +180,7 @@ def details(text: str) -> set[str]:
     return {*map(_folded, names(text)), *map(_digits, _NUMBER.findall(text))}
 
 
-def _unless_abbreviated(name: str, sources: list[Source]) -> str:
+def _unless_abbreviated(name: str, sources: list[SourceText]) -> str:
     """Drop a name that a source gives by its initials: New York City, NYC."""
     initials = "".join(word[0] for word in name.split())
     return "" if any(source.has_word(initials) for source in sources) else name

@@ -11,11 +11,11 @@ from memctl.base.redaction import redact
 from memctl.base.text import clean, one_line, shorten
 from memctl.base.tokens import count_tokens
 from memctl.evidence.chat_words import ChatWords
-from memctl.evidence.doubts import Source, terms
+from memctl.evidence.doubts import SourceText, terms
 from memctl.evidence.proposals import Extraction, ProposedFact, Quote
 from memctl.evidence.quotes import find_quotes
 from memctl.evidence.sources import Trust, source_message, trust_in
-from memctl.evidence.transcript import Line, lines_of, render_chat
+from memctl.evidence.transcript import Speech, render_chat, transcript_of
 from memctl.language.dates import resolve_dates
 from memctl.llm import Model, TooLong
 from memctl.records.facts import DEFAULT_IMPORTANCE, KINDS, USER
@@ -63,7 +63,7 @@ class _Part(NamedTuple):
     """A chat, or a piece of one, under the number that the model sees."""
 
     number: int
-    lines: list[Line]
+    lines: list[Speech]
 
 
 def describe_user(state: State) -> str:
@@ -78,7 +78,7 @@ def share_calls(chats: Iterable[list[Message]], model: Model) -> Iterator[list[l
     group: list[list[Message]] = []
     used, room = 0, min(_SHARED_TOKENS, model.room // 2)
     for chat in chats:
-        tokens = count_tokens(render_chat(0, lines_of(chat)))
+        tokens = count_tokens(render_chat(0, transcript_of(chat)))
         if group and (used + tokens > room or len(group) == _SHARED_CHATS):
             yield group
             group, used = [], 0
@@ -90,7 +90,7 @@ def share_calls(chats: Iterable[list[Message]], model: Model) -> Iterator[list[l
 
 def extract_all(model: Model, chats: list[list[Message]], about: str = "") -> list[Extracted]:
     """Return the facts of each chat. Raises a ModelError unless every part of every chat was read."""
-    parts = [_Part(number, lines_of(chat)) for number, chat in enumerate(chats, 1)]
+    parts = [_Part(number, transcript_of(chat)) for number, chat in enumerate(chats, 1)]
     parts = [part for part in parts if any(trust_in(line.message) > Trust.TOOL for line in part.lines)]
     proposed: dict[int, list[ProposedFact]] = {number: [] for number in range(1, len(chats) + 1)}
     for fact in _ask(model, parts, about, _MOST_HALVINGS_AFTER_A_CALL) if parts else []:
@@ -141,12 +141,12 @@ def _chats_of(fact: ProposedFact, chats: dict[int, list[Message]]) -> list[int]:
     if len(found) == 1 or fact.chat in found:
         return found if len(found) == 1 or fact.chat is None else [fact.chat]
     wanted = terms(fact.text)
-    shared = {number: len(Source("\n".join(m["text"] for m in chats[number])).shared(wanted)) for number in found}
+    shared = {number: len(SourceText("\n".join(m["text"] for m in chats[number])).shared(wanted)) for number in found}
     return [number for number in found if shared[number] == max(shared.values())]
 
 
 def _checked(facts: list[ProposedFact], chat: list[Message], about: str) -> Extracted:
-    words, known = ChatWords(chat), Source(about)
+    words, known = ChatWords(chat), SourceText(about)
     claims: dict[str, Claim] = {}
     refusals, unfound = [], 0
     for fact in facts:
@@ -198,13 +198,13 @@ def _ask(model: Model, parts: list[_Part], about: str, halvings: int) -> list[Pr
     return [fact for half in halves for fact in _ask(model, half, about, halvings)]
 
 
-def _halves(lines: list[Line]) -> tuple[list[Line], list[Line]]:
+def _halves(lines: list[Speech]) -> tuple[list[Speech], list[Speech]]:
     """Cut a chat before a user's message where it can, and a lone message at the end of a sentence."""
     if len(lines) == 1:
         message, text = lines[0]
         middle = len(text) // 2
         cut = max(text.rfind(end, middle // 2, middle) for end in ("\n", ". ", "。")) + 1 or middle
-        return [Line(message, text[:cut])], [Line(message, text[cut:])]
+        return [Speech(message, text[:cut])], [Speech(message, text[cut:])]
     starts = range(1, len(lines))
     turns = [start for start in starts if lines[start].message["role"] == "user"]
     cut = min(turns or starts, key=lambda start: abs(2 * start - len(lines)))

@@ -1,6 +1,5 @@
 """A claim with who said it and when, and what that allows it to change. Each check raises Refused."""
 
-import re
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -11,7 +10,6 @@ from memctl.language.rules import is_standing
 from memctl.language.words import content_words
 from memctl.records.events import FactDetails
 from memctl.records.facts import EVERGREEN_IMPORTANCE, MEMORY, Fact, is_working
-from memctl.records.fold import State
 from memctl.records.times import instant
 from memctl.records.types import Claim, Evidence, Message
 
@@ -109,29 +107,3 @@ def rests_on_same_words(text: str, evidence: list[Evidence], other: Fact | Findi
             if shorter in longer or content_words(text) & content_words(other.text) & content_words(theirs["quote"]):
                 return True
     return False
-
-
-_NOW = r"(?:now |currently )?"
-# In the user's own sentence, or in a model's wording of it. A model's line may say no more, or the rest would go too.
-_OWN = r"(?:(?:user|(?P<who>[^:]+)): )?(?:{})(?-i:[^\W\da-z_])"
-_TOLD = r"(?:(?:the )?user(?:['’]s)? )?(?:{})(?-i:(?:[^\W\da-z_][\w.&'’-]*+,? ?)++)(?:now)?(?:\([^)]*\))?\.?$"
-_ANOTHER = re.compile(r"\b(?:also|too|as well|second|another|both)\b", re.I)
-_SUBJECTS = {
-    kind: (re.compile(_OWN.format(own), re.I), re.compile(_TOLD.format(told), re.I))
-    for kind, own, told in (
-        ("name", r"my name(?:['’]s| is) ", "name is "),
-        ("home", rf"(?:i {_NOW}live|i(?:['’]m| am) {_NOW}(?:based|living)) in ", rf"{_NOW}(?:lives|is based) in "),
-        ("job", rf"i {_NOW}work (?:at|for) ", rf"{_NOW}works (?:at|for) "),
-    )
-}
-
-
-def conflicting_facts(finding: Finding, state: State) -> list[Fact]:
-    """The lines that give the same person another name, home or employer."""
-    subject = None if _ANOTHER.search(finding.quotes) else _subject(finding.text)
-    return [fact for fact in state.lines("live") if _subject(fact.text) == subject] if subject else []
-
-
-def _subject(line: str) -> tuple[str, str] | None:
-    matches = ((kind, form.match(line)) for kind, forms in _SUBJECTS.items() for form in forms)
-    return next(((kind, found.groupdict().get("who") or "") for kind, found in matches if found), None)

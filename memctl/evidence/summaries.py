@@ -2,7 +2,7 @@
 
 import re
 
-from memctl.evidence.doubts import Source, invented_detail, terms
+from memctl.evidence.doubts import SourceText, invented_detail, terms
 from memctl.language.words import sentences
 from memctl.llm import BadReply
 
@@ -18,7 +18,7 @@ def checked_summary(summary: str, source: str) -> str:
 
     Raises BadReply if what is left has little to do with the source, as when a program printed an error notice.
     """
-    known = Source(f"{source}\nuser assistant")
+    known = SourceText(f"{source}\nuser assistant")
     lines, claimed, shared = [], set[str](), set[str]()
     for line in summary.splitlines():
         text = _LABEL.sub("", _MARKER.sub("", line))
@@ -33,5 +33,5 @@ def checked_summary(summary: str, source: str) -> str:
     return "\n".join(dict.fromkeys(lines)).strip()
 
 
-def _is_borne_out(sentence: str, source: Source) -> bool:
+def _is_borne_out(sentence: str, source: SourceText) -> bool:
     return source.share_of(sentence) >= _LEAST_SHARE_OF_A_SENTENCE and not invented_detail(sentence, [source])

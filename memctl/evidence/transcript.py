@@ -15,19 +15,19 @@ _MOST_RUNS, _MOST_PATHS, _MOST_OTHER_TOOLS = 6, 8, 2
 _TOOL_CHARACTERS = 200
 
 
-class Line(NamedTuple):
+class Speech(NamedTuple):
     """What is shown of one message, or of all a turn's tool messages."""
 
     message: Message
     text: str
 
 
-def lines_of(messages: list[Message]) -> list[Line]:
+def transcript_of(messages: list[Message]) -> list[Speech]:
     """Return the lines of a chat, in order."""
     return [line for turn in turns_of(messages) for line in _turn_lines(turn) if line.text.strip()]
 
 
-def render_chat(number: int, lines: Iterable[Line | None]) -> str:
+def render_chat(number: int, lines: Iterable[Speech | None]) -> str:
     """Lay out a chat under its number and project. None stands for lines that are left out.
 
     A message's later lines are indented, so that no text can pass for another speaker's.
@@ -47,19 +47,19 @@ def render_chat(number: int, lines: Iterable[Line | None]) -> str:
     return "\n".join([heading, *rows])
 
 
-def _turn_lines(turn: Turn) -> Iterator[Line]:
+def _turn_lines(turn: Turn) -> Iterator[Speech]:
     tools = [place for place, message in enumerate(turn.messages) if message["role"] == "tool"]
     last_tool = tools[-1] if tools else -1
     is_narrated = sum(message["role"] == "assistant" for message in turn.messages[: last_tool + 1]) > _FEW_REMARKS
     for place, message in enumerate(turn.messages):
         if place == last_tool:
-            yield Line(message, "; ".join(_work_done(turn)))
+            yield Speech(message, "; ".join(_work_done(turn)))
         elif message["role"] == "user":
-            yield Line(message, spoken(message))
+            yield Speech(message, spoken(message))
         elif message["role"] == "assistant":
             is_narration = is_narrated and place < last_tool and len(message["text"]) < _SHORTEST_EXPLANATION
             if not is_narration:
-                yield Line(message, spoken(message))
+                yield Speech(message, spoken(message))
 
 
 def _work_done(turn: Turn) -> Iterator[str]:

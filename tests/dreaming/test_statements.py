@@ -22,6 +22,8 @@ def said(text, role="user", **extra):
         ("Fix the test. Please never push to main.", "never push to main", "preference"),
         ("From now on, answer in Spanish.", "From now on, answer in Spanish", "preference"),
         ("Remember that staging runs on port 8443.", "staging runs on port 8443", "fact"),
+        ("Remember my staging port is 6543.", "my staging port is 6543", "fact"),
+        ("Remember my sister’s name is Eva.", "my sister’s name is Eva", "fact"),
         ("Can you remember that my lease ends tomorrow?", "my lease ends tomorrow (2023-05-09)", "fact"),
     ],
 )

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memctl.evidence.chat_words import ChatWords
-from memctl.evidence.doubts import Source
+from memctl.evidence.doubts import SourceText
 from memctl.evidence.quotes import find_quotes
 from memctl.evidence.restatement import is_restatement
 from memctl.evidence.summaries import checked_summary
@@ -29,7 +29,7 @@ def doubt(text, *turns, quotes=None):
     sources = talk(*turns)
     evidence = find_quotes(quotes or [sources[-1]["text"]], sources, text)
     assert evidence
-    return ChatWords(sources).doubt(text, evidence, Source(""))
+    return ChatWords(sources).doubt(text, evidence, SourceText(""))
 
 
 def places(quotes, *turns, text=""):
@@ -234,5 +234,5 @@ awkward = st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=12).m
 @given(awkward, awkward)
 def test_any_text_gets_a_verdict(said, text):
     sources = talk("user> " + said)
-    assert isinstance(ChatWords(sources).doubt(text, [{"id": "m0", "quote": said}], Source("")), str | None)
+    assert isinstance(ChatWords(sources).doubt(text, [{"id": "m0", "quote": said}], SourceText("")), str | None)
     assert is_restatement(said, text) == is_restatement(text, said)
