@@ -55,7 +55,7 @@ _VARIANTS = vocabulary("base data dev key live local new old prod production sta
 _ASSIGNED, _STATED, _NEXT, _NEAR = 2.0, 1.5, 1.0, 0.0
 _VALUE = (
     r"""(?:\\?"(?P<double>[^"\n]{1,500}?)\\?"|'(?P<single>[^'\n]{1,500})'|`(?P<ticked>[^`\n]{1,500})`"""
-    r"""|(?P<bare>[^\s"'`\u2e80-\uffff]{1,500}))"""
+    r"""|\*\*(?P<bold>[^\s*]{1,100})\*\*|(?P<bare>[^\s"'`\u2e80-\uffff]{1,500}))"""
 )
 _CLOSE = r"""(?:\\?["'`]|\*\*)?[\])]?"""
 _EQUALS = r"[ \t]{0,20}(?::=|=>|\?=|=(?!=)|:(?!:)|：)(?:\*\*| [>|][+-]?\n)?[ \t]{0,20}"
@@ -89,10 +89,32 @@ _LOGIN = re.compile(
     r"""["']([^"'\s]{6,200}|(?:[a-z]{4} ){3}[a-z]{4})["'][)\]]""",
     re.I,
 )
-_BY_POSITION = re.compile(
-    r"""(?i)jwt\.(?:sign|encode)\((?:\w{1,40}|\{[^{}\n]{0,200}\}), ?["']([^"'\n]{8,200})["']"""
-    r"""|\w:([^\s"':]{4,100})["']? ?\| ?(?:sudo )?chpasswd"""
-)
+_ARGUMENT = r"""["']?([^\s"'|;]{4,200})["']?"""
+_PIPED = rf"""\b(?:echo(?: -[ne]+)?|printf(?: \S*%s\S*)?) {_ARGUMENT} ?\| ?"""
+_SUDO_READS_IT = r"sudo(?: -\w+(?: \w+)?){0,3}? -[a-z]*S"
+_SEED_WORDS = r"""[^\n]{0,20}?[\s:="'`]((?:[a-z]{3,8},? ){11,23}[a-z]{3,8})(?![\w,]| [a-z])"""
+# Places where only a secret can stand. A pattern is tried only if the text has one of the words before it.
+_BY_POSITION = {
+    ("jwt.sign(", "jwt.encode("): (
+        r"""(?i)jwt\.(?:sign|encode)\((?:\w{1,40}|\{[^{}\n]{0,200}\}), ?["']([^"'\n]{8,200})["']"""
+    ),
+    ("chpasswd",): r"""\w:([^\s"':]{4,100})["']? ?\| ?(?:sudo )?chpasswd""",
+    ("sudo -",): rf"{_PIPED}{_SUDO_READS_IT}|{_SUDO_READS_IT}[^\n|;&]{{0,200}}<<< ?{_ARGUMENT}",
+    ("stdin", "-fd", "with-token", " secret "): (
+        rf"{_PIPED}[^\n|;&]{{0,200}}?(?:pass\w*(?:-| --)stdin|passphrase-fd|--with-token| secret (?:set|put|create))"
+    ),
+    ("sqlplus", "sqlldr", "expdp", "impdp", "rman ", "jdbc:oracle"): (
+        r"""(?:(?:sqlplus|sqlldr|expdp|impdp|\brman)(?: -\w+| target)* (?:userid=)?|jdbc:oracle:\w+:)["']?"""
+        r"""\w{1,60}/"?([^\s"'@/]{4,100})(?![^\s"'@])"""
+    ),
+    ("net user ", "add_user "): rf"(?:\bnet user|rabbitmqctl add_user) [\w.-]{{1,60}} (?!/){_ARGUMENT}",
+    ("machine ",): rf"\bmachine \S{{1,100}}\s+login \S{{1,100}}\s+password {_ARGUMENT}",  # .netrc
+    (":5432:",): r"(?m)^[\w.*-]{1,100}:5432:[\w*-]{1,64}:[\w*-]{1,64}:(\S{4,100})$",  # .pgpass
+    ("mnemonic", "seed", "recovery"): rf"(?i:mnemonic|seed(?:[ _-]?(?:phrase|words))?|recovery[ _-]?(?:phrase|words))"
+    rf"(?: is\b)?{_SEED_WORDS}",
+}
+# A wallet's words are drawn at random, so unlike a sentence they have none of these.
+_IN_A_SENTENCE = vocabulary("and are but for not the was were with")
 _LONG_WORD = re.compile(r"(?<![\w/.=:@-])[A-Za-z0-9][\w+/=-]{15,200}+(?![.:@(]\w)", re.A)
 # Programs that take a password after a one-letter flag, where the flag means something else to others.
 _PASSWORD_FLAGS = {
@@ -110,6 +132,8 @@ _PASSWORD_FLAGS = {
     "ipmitool": "-P ",
     "mosquitto": "-P ",
     "zip ": "-P ",
+    "unzip ": "-P ",
+    "lftp": r"-u [^\s,]{1,100},",
     "curl": r"""(?:-u|--user) ?["']?[^\s:]{1,100}:""",
     "smbclient": r"""-U ["']?[^\s%]{1,100}%""",
 }
@@ -146,6 +170,9 @@ _HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0
 _PADDED_BASE64 = re.compile(r"[A-Za-z0-9+/]{10,}==?")
 _PRONOUNCEABLE = re.compile(r"(?i)(?=.{3})(?:[^aeiouy]{0,3}[aeiouy]{1,2})+[^aeiouy]{0,3}")
 _WHOSE = re.compile(r"\b(?:(?:my|our) (?:\S+ )?|the \S+ )\Z", re.I)
+_CHANGED = re.compile(r"(?i)\b(?:(?:re)?set|changed?|updated?|rotated?)\b")
+_IS_NOW = re.compile(r"(?: for \S+)? (?:is|was)(?: now)?:? +")
+_LOGS_IN = re.compile(r"(?i)\b(?:with|using|and)(?: the)?  \Z")
 
 
 class _Name(NamedTuple):
@@ -164,7 +191,7 @@ class _Value(NamedTuple):
 
 def named_secrets(text: str, mark: str) -> Iterator[tuple[int, int]]:
     """Yield the start and end of each secret. `mark` stands where one was taken out already."""
-    lower = text.lower() if text.isascii() else "".join(letter.lower()[0] for letter in text)
+    lower = _lower(text)
     end = cookies_end = 0
     for word in _WORD.finditer(lower):
         if word[0] == "cookie":
@@ -177,11 +204,36 @@ def named_secrets(text: str, mark: str) -> Iterator[tuple[int, int]]:
             yield from found
     if any(word in lower for word in ("login", "auth", "credential", "connect")):
         yield from _in_logins(text)
-    if "jwt.sign(" in lower or "jwt.encode(" in lower or "chpasswd" in lower:
-        spans = (found.span(found.lastindex or 0) for found in _BY_POSITION.finditer(text))
-        yield from (span for span in spans if not is_placeholder(text[slice(*span)]))
+    for cues, pattern in _BY_POSITION.items():
+        for placed in re.finditer(pattern, text) if any(cue in lower for cue in cues) else []:
+            value = placed[placed.lastindex or 0]
+            if not is_placeholder(value) and _IN_A_SENTENCE.isdisjoint(value.split()):
+                yield placed.span(placed.lastindex or 0)
     if " -" in text:
         yield from _after_flags(text, mark)
+
+
+def names_a_secret(text: str) -> bool:
+    """Say whether a text has a name that stands for a secret, such as DB_PASSWORD or "API key"."""
+    singular = re.sub(r"(?<=secret)s\b", "", text)
+    names = (_name_at(singular, word) for word in _WORD.finditer(_lower(singular)))
+    return any(name and name.points >= _LIKELY for name in names)
+
+
+def could_be_secret(word: str) -> bool:
+    """Say whether a word could be a password: it is no placeholder, code, path, short number or state."""
+    return _look(_Value(0, len(word), word, True), True) >= _PLAIN
+
+
+def looks_secret(word: str) -> bool:
+    """Say whether a word is random, or was made to be a password, so that no sentence or program has it by chance."""
+    look = _look(_Value(0, len(word), word, False), True)
+    return look == _RANDOM or bool(_STRONG_WORD.fullmatch(word) and _is_strong(word))
+
+
+def _lower(text: str) -> str:
+    """Lower the case of each letter in its place."""
+    return text.lower() if text.isascii() else "".join(letter.lower()[0] for letter in text)
 
 
 def is_placeholder(value: str) -> bool:
@@ -196,6 +248,8 @@ def _name_at(text: str, word: re.Match[str]) -> _Name | None:
     assert head and tail
     if word["foreign"] or (word["password"] and not word[0].isascii()):
         return _Name(start, stop, _SURE if word["password"] or "api" in word[0] else _LIKELY, bool(word["password"]))
+    if _is_a_verdict(text, start, stop):
+        return None
     rest = tail[0].removeprefix("s").removeprefix("S") if word[0] == "credential" else tail[0]
     if rest[:1].islower() or (rest[:1].isupper() and text[stop - 1].isupper()):
         return None
@@ -207,6 +261,14 @@ def _name_at(text: str, word: re.Match[str]) -> _Name | None:
         return None
     is_password = bool(word["password"]) or word[0] in ("pass", "pwd", "pw", "pin", "creds", "login")
     return _Name(head.start(), tail.end(), points - 0.5 * bool(after - _VARIANTS), is_password)
+
+
+def _is_a_verdict(text: str, start: int, stop: int) -> bool:
+    """Tell a test runner's PASS from a setting of that name, and from the PASS that follows a user's name."""
+    if text[start:stop] != "PASS" or not re.match(r"\]?:? (?![ =\"'])", text[stop : stop + 4]):
+        return False
+    before = text[max(0, start - 80) : start]
+    return not re.search(r"[\w.]\Z|(?i:\b(?:user(?:name)?|login|e?mail))[:= ]", before)
 
 
 def _points_of(word: re.Match[str], before: str, head: str, is_glued: bool) -> float:
@@ -265,8 +327,17 @@ def _tie(points: float, text: str, name: _Name, found: re.Match[str], value: _Va
         return _ASSIGNED if not value.text.isupper() else _NEXT
     if look > _PLAIN:
         return points
+    before = text[max(0, name.start - 40) : name.start]
+    is_changed = link.endswith(" to ") and _CHANGED.search(before + link)
     if value.is_quoted:
-        return _ASSIGNED if points == _STATED and name.is_password and found["ticked"] is None else points
+        # Backticks and bold also hold the names of code, as in "the password goes to `login`".
+        is_given = (
+            found.lastgroup not in ("ticked", "bold")
+            or is_changed
+            or _IS_NOW.fullmatch(link)
+            or _LOGS_IN.search(before + link)
+        )
+        return _ASSIGNED if points == _STATED and name.is_password and is_given else points
     if points == _ASSIGNED:
         is_setting = link == "=" or text[name.start : name.end].isupper()
         return points if after[:1] in ("", "\n", "\r") or (is_setting and after[:1] not in ",)") else _STATED
@@ -329,12 +400,16 @@ def _strong_after(text: str, name: _Name, mark: str) -> tuple[int, int] | None:
     """Find a word that looks made to be a password, later in the line of a password's name."""
     line = text[name.end : name.end + _NEAR_CHARACTERS + 40].partition("\n")[0]
     for word in _STRONG_WORD.finditer(line) if mark not in line else []:
-        value = _Value(*word.span(), word[0], True)
-        # Names in code have digits too, as in "base64Encode" and "OAuth2Client", but after a known word.
-        is_mixed = re.search(r"[!@#$%^&*?]", word[0]) or (re.search(r"[A-Z]", word[0]) and not _is_in_code(word[0]))
-        if is_mixed and re.search(r"[a-z].*\d|\d.*[a-z]", word[0]) and _look(value, True) >= _PASSWORD_LIKE:
+        if _is_strong(word[0]):
             return name.end + word.start(), name.end + word.end()
     return None
+
+
+def _is_strong(word: str) -> bool:
+    # Names in code have digits too, as in "base64Encode" and "OAuth2Client", but after a known word.
+    is_mixed = re.search(r"[!@#$%^&*?]", word) or (re.search(r"[A-Z]", word) and not _is_in_code(word))
+    look = _look(_Value(0, len(word), word, True), True)
+    return bool(is_mixed and re.search(r"[a-z].*\d|\d.*[a-z]", word)) and look >= _PASSWORD_LIKE
 
 
 def _is_in_code(word: str) -> bool:

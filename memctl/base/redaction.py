@@ -6,6 +6,7 @@ flags hashes and ids. Every pattern is linear in the text, and runs only where a
 
 import re
 import string
+from collections.abc import Iterable
 from functools import cache
 
 MARK = "[REDACTED]"
@@ -56,16 +57,41 @@ _WEBHOOK = re.compile(
 )
 # Every shape holds 20 of these characters in a row, which `bytes.translate` finds far sooner than a pattern does.
 _AS_RUNS = bytes(ord("a" if chr(code) in string.ascii_letters + string.digits + "_-.:" else " ") for code in range(256))
+_WORD = re.compile(r"[A-Za-z0-9][\w!#$%^&*+?-]{7,200}", re.A)
 _RUN = re.compile(b"a" * 20 + b"a*")
 
 
-def redact(text: str) -> str:
-    """The text without its <private> spans, and with a mark in place of each secret."""
+def redact(text: str, asked: str = "") -> str:
+    """The text without its <private> spans, and with a mark in place of each secret.
+
+    `asked` is the command that printed the text, or the question that it answers.
+    """
+    if asked:
+        from memctl.base.asked_secrets import asked_secrets
+
+        text = redact(text)
+        return _hide(text, list(asked_secrets(asked, text)))
     # Taking one thing out can uncover another.
     for _ in range(4):
         before, text = text, _redact_once(text)
         if text == before:
             break
+    return text
+
+
+def hidden_words(text: str, asked: str = "") -> set[str]:
+    """List the secrets of a text that can be known wherever else they stand."""
+    from memctl.base.named_secrets import looks_secret
+
+    safe = redact(text, asked)
+    words = set(_WORD.findall(without_private(text, closed_only=False))) if MARK in safe else set()
+    return {word for word in words if word not in safe and looks_secret(word)}
+
+
+def without_words(text: str, words: Iterable[str]) -> str:
+    """Put a mark in place of each of these secrets."""
+    for word in sorted(words, key=len, reverse=True):
+        text = text.replace(word, MARK)
     return text
 
 

@@ -1,9 +1,11 @@
 """Making a reader's messages fit to store: cleaned, redacted, and without what nobody said."""
 
 import re
+from collections.abc import Iterable
 
+from memctl.base.asked_secrets import question_in
 from memctl.base.model_markup import INTERNAL_CALL, without_reasoning
-from memctl.base.redaction import redact
+from memctl.base.redaction import MARK, hidden_words, redact, without_words
 from memctl.base.text import clean, shorten
 from memctl.formats.chat import RawMessage
 from memctl.formats.content import extract_inline
@@ -24,9 +26,34 @@ def tidy(messages: list[RawMessage], *, whole: bool = False) -> list[RawMessage]
     if not whole:
         prompt = next((one.text for one in messages if "user" in (one.role, one.former_role) and one.text), "")
         messages = [] if INTERNAL_CALL in prompt else _without_own_calls(messages)
-    for message in messages:
-        _tidy(message, whole)
+    secrets: set[str] = set()
+    said = ((one.role, one.call, one.stored_text or one.text) for one in messages)
+    for message, asked in zip(messages, questions(said), strict=True):
+        raw = message.text
+        _tidy(message, whole, asked)
+        if MARK in message.text or MARK in message.stored_text:
+            secrets |= hidden_words(clean(raw[:_READ_FOR_AN_ID]), asked)
+    for message in messages if secrets else []:
+        _hide_again(message, secrets)
     return [message for message in messages if message.text or message.media or message.stored_text]
+
+
+def questions(messages: Iterable[tuple[str, str, str]]) -> list[str]:
+    """Find what each message answers, from the role, call and text of each: its call, or the other's question."""
+    calls: dict[str, str] = {}
+    last_said = {"user": "", "assistant": ""}
+    found = []
+    for role, call, text in messages:
+        if call:
+            found.append(calls.get(call, ""))
+            calls.setdefault(call, text)
+        elif role in last_said:
+            other = "assistant" if role == "user" else "user"
+            found.append(question_in(last_said[other]))
+            last_said = {role: text, other: last_said[other] if role == "assistant" else ""}
+        else:
+            found.append("")
+    return found
 
 
 def tidy_work(work: Work, text: str) -> Work:
@@ -62,16 +89,25 @@ def _without_own_calls(messages: list[RawMessage]) -> list[RawMessage]:
     return [message for message in messages if message.call not in own] if own else messages
 
 
-def _tidy(message: RawMessage, whole: bool) -> None:
+def _hide_again(message: RawMessage, secrets: set[str]) -> None:
+    """Hide the secrets that another message showed to be such. Ids are made of `text`, so that stays."""
+    text = message.stored_text or message.text
+    if (safe := without_words(text, secrets)) != text:
+        message.stored_text = safe
+    if "errors" in message.work:
+        message.work["errors"] = [without_words(line, secrets) for line in message.work["errors"]]
+
+
+def _tidy(message: RawMessage, whole: bool, asked: str) -> None:
     role = message.former_role or message.role
     if message.stored_text:
-        message.stored_text = redact(clean(message.stored_text)).strip()
+        message.stored_text = redact(clean(message.stored_text), asked).strip()
         if role == "tool" and not whole:
             message.text = message.stored_text if message.id else message.text[:_READ_FOR_AN_ID]
     plain, inline = extract_inline(without_injected(clean(message.text)))
     if role == "assistant":
         plain = without_reasoning(plain)
-    text = redact(plain)
+    text = redact(plain, asked)
     if text != plain and not message.id:
         message.unredacted = plain
     text = text.strip() if whole else brief(role, text.strip())

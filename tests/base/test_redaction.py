@@ -24,6 +24,15 @@ KEYS = [
     "eyJ" + FILL[:30] + ".eyJ" + FILL[:40] + "." + FILL[:43],
 ]
 NAMED = [
+    ("echo {} | sudo -S apt-get install jq", "Gr4niteOwl!"),
+    ("sudo -kS ls <<< '{}'", "marzipan"),
+    ("echo {} | docker login -u ana --password-stdin", "Gr4niteOwl"),
+    ("sqlplus scott/{}@//db.example.com:1521/orcl", "Tig3rLily42"),
+    ("machine example.com login ana password {}", "marzipan"),
+    ('MNEMONIC="{}"', "ripple canyon oyster velvet humble tractor orbit lemon saddle whisper anchor fossil"),
+    ("The password has been changed to `{}` in the settings.", "dbkeeper"),
+    ("The password is now **{}**.", "dbkeeper"),
+    ("user: bob PASS: {}", "Gr4niteOwl"),
     ("DB_PASSWORD={}\nDEBUG=1", "swordfish"),
     ("export AWS_SECRET_ACCESS_KEY={}", "wJal/K7MDENG+" + FILL[:27]),
     ("aws_secret_access_key = {}", "wJal/K7MDENG+" + FILL[:27]),
@@ -84,6 +93,10 @@ NAMED = [
     ("https://hooks.slack.com/services/{}", "T0000/B0000/" + FILL[:24]),
 ]
 HARMLESS = [
+    "--- PASS: TestToken (0.00s)\n    --- PASS: TestRetry/On503Twice (0.1s)\nPASS: test_sha256Sum2",
+    "Pass the password to `login`. The password is stored in `settings`.",
+    "echo $PW | sudo -S ls; echo hello | grep password; sqlplus / as sysdba",
+    "the mnemonic is just easy way for people who must recall this order when they need help",
     "Fixed in 3f786850e387550fdab836ed7e6dc881de23001b, see 550e8400-e29b-41d4-a716-446655440000.",
     "sha256:" + "9f86d081884c7d65" * 4,
     "The key is consistency. The secret is butter. My password is wrong. The password is required here.",
