@@ -14,7 +14,7 @@ _SETTINGS = ("compaction_trigger", "configuration_update", "current_time_reminde
 
 @dataclass(eq=False)
 class Step:
-    """One message, or calls with the reasoning that led to them, their results and whatever stands between."""
+    """One message, or calls with the reasoning that led to them, their results and what was said between."""
 
     items: list[Item]
     awaits_result: bool
@@ -63,7 +63,13 @@ def into_steps(items: list[Item]) -> list[Step]:
             starts.pop()
     waiting = set(open_calls.values())
     spans = zip(starts, [*starts[1:], len(items)], strict=False)
-    return [Step(items[start:end], not waiting.isdisjoint(range(start, end))) for start, end in spans]
+    steps = []
+    for start, end in spans:
+        opener, *rest = items[start:end]
+        work = [opener, *(item for item in rest if not _is_interjection(item))]
+        steps.append(Step(work, not waiting.isdisjoint(range(start, end))))
+        steps += [Step([item], awaits_result=False) for item in rest if _is_interjection(item)]
+    return steps
 
 
 def must_stay(steps: list[Step], protect: Collection[str], pins: Collection[int]) -> dict[Step, str]:
@@ -83,6 +89,11 @@ def latest_turn(steps: list[Step]) -> list[Step]:
     return spoken[requests[-1] if requests else -1 :]
 
 
+def _is_interjection(item: Item) -> bool:
+    """Say whether the caller added an item, as a hook's message. It stays, but needs none of what is around it."""
+    return item.role == "system" and item.kind in ("", *_SETTINGS)
+
+
 def _reasoning_places(items: list[Item]) -> Iterator[int]:
     """For each item, give the place of the reasoning that its reply began with, or else its own.
 
@@ -90,7 +101,7 @@ def _reasoning_places(items: list[Item]) -> Iterator[int]:
     """
     began = None
     for place, item in enumerate(items):
-        is_reply = item.role == "assistant" or (item.role == "system" and item.kind not in ("", *_SETTINGS))
+        is_reply = item.role in ("assistant", "system") and not _is_interjection(item)
         if not is_reply and item.kind not in _SETTINGS:
             began = None
         elif began is None and item.thinks and not item.speech:

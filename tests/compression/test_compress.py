@@ -322,7 +322,26 @@ def test_a_senseless_option_is_wrong_usage(flags):
 
 
 def test_the_example_loop_runs_without_importing_litellm():
-    example = Path(__file__).parents[3] / "examples" / "agent_loop.py"
+    example = Path(__file__).parents[2] / "examples" / "agent_loop.py"
     done = subprocess.run([sys.executable, "-X", "importtime", example], capture_output=True, text=True, check=True)
     assert "Never change the public API." in done.stdout
     assert "litellm" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    "note", [{"role": "developer", "content": "Mind the tabs."}, {"type": "current_time_reminder"}]
+)
+def test_a_note_between_a_call_and_its_result_stays_without_keeping_them(note):
+    work = [
+        item
+        for n in range(10)
+        for item in (
+            {"type": "function_call", "call_id": f"c{n}", "name": "shell", "arguments": json.dumps(["ls"] * 150)},
+            note,
+            {"type": "function_call_output", "call_id": f"c{n}", "output": "shelf\n" * 400},
+        )
+    ]
+    shorter = shrink({"input": [user(GOAL), *work, user("Which shelf?")]}).json["input"]
+    calls, results = ([item["call_id"] for item in shorter if key in item] for key in ("arguments", "output"))
+    assert calls == results and len(calls) < 10
+    assert shorter.count(note) == 10 and shorter[-1] == user("Which shelf?")
