@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import os
 import shlex
 import subprocess
@@ -22,6 +23,8 @@ from memctl.workspace.layout import UNTRACKED
 if TYPE_CHECKING:
     from git import Git
 
+logger = logging.getLogger(__name__)
+
 OLDEST_GIT = (2, 30)
 MEMCTL = "memctl <memctl@localhost>"
 _IDENTITY = ["user.name=memctl", "user.email=memctl@localhost"]
@@ -29,7 +32,9 @@ _LINK_MODE = "120000"
 _LOCK_WAIT_SECONDS = 2
 _GC_WAIT_SECONDS = 60
 _MANY_LOOSE_OBJECTS = 320  # About 45 turns.
+# The user's own settings must not run a program, or change what a command prints.
 _CONFIG = [f"core.hooksPath={os.devnull}", "core.fsmonitor=false", "gc.autoDetach=false", "log.showSignature=false"]
+_CONFIG += ["log.follow=false", "mailmap.file=", "mailmap.blob=", "color.ui=false", "i18n.logOutputEncoding=UTF-8"]
 _UNFINISHED = {"MERGE_HEAD": "merge", "CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
 _UNFINISHED |= {"rebase-merge": "rebase", "rebase-apply": "rebase"}
 
@@ -287,9 +292,7 @@ class Repository(GitRunner):
         options = ["--topo-order"] if limit is None else [f"--max-count={limit}"]
         if containing:
             options += ["--fixed-strings", f"--grep={containing}"]  # The flag overrides the user's grep.patternType.
-        output = self._run(
-            self._git.log, "-z", "--encoding=UTF-8", "--format=%H %at %B", *options, "--end-of-options", tip, "--"
-        )
+        output = self._run(self._git.log, "-z", "--format=%H %at %B", *options, "--end-of-options", tip, "--")
         rows = (row.split(" ", 2) for row in output.split("\0") if row)
         return [PastCommit(id, int(seconds or 0), message) for id, seconds, message in rows]
 
@@ -316,8 +319,15 @@ class Repository(GitRunner):
     def authors(self, path: str) -> dict[str, Author]:
         """Map each committed line of a file to who last wrote it, and when."""
         found, name, at = {}, "", datetime.now(UTC)
-        blame = self._try(self._git.blame, "--no-textconv", "--line-porcelain", "HEAD", "--", path)
-        for row in (blame or "").split("\n"):
+        if path not in self.tree("HEAD", path):
+            return {}
+        options = ("--no-textconv", "--no-ignore-revs-file", "--line-porcelain")
+        try:
+            blame = self._run(self._git.blame, *options, "HEAD", "--", path)
+        except GitError as error:
+            logger.warning("New lines of %s are dated by when it was saved, since %s", path, error)
+            return {}
+        for row in blame.split("\n"):
             if row.startswith("author "):
                 name = row.removeprefix("author ")
             elif row.startswith("author-time "):

@@ -2,8 +2,9 @@
 
 import os
 
+import pytest
 from conftest import git
-from scenes import is_in_git
+from scenes import MEMORY, append, is_in_git
 
 import memctl as api
 from memctl.base import tokens
@@ -25,3 +26,16 @@ def test_a_call_from_a_git_hook_changes_neither_its_repository_nor_its_environme
         assert dict(os.environ) == before
     assert sorted(other.rglob("*")) == files
     assert is_in_git(workspace, "The gate is green") and not git(workspace, "status", "--porcelain")
+
+
+@pytest.mark.parametrize(
+    "setting",
+    ["blame.ignoreRevsFile .git-blame-ignore-revs", "i18n.logOutputEncoding UTF-16", "mailmap.file ~/mailmap"],
+)
+def test_the_users_git_settings_do_not_change_who_wrote_a_line_or_when(workspace, home, setting):
+    (home / "mailmap").write_text("Somebody Else <nanobot@dream>\n")
+    append(workspace / MEMORY, "- The gate is green\n")
+    git(workspace, "commit", "-am", "Dream", "--date=2025-01-15T12:00:00Z", "--author=nanobot <nanobot@dream>")
+    git(workspace, "config", "--global", *setting.split())
+    fact = api.why("gate")["fact"]
+    assert (fact["since"][:7], fact["by"]) == ("2025-01", "foreign")
