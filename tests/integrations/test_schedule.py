@@ -229,14 +229,13 @@ def test_the_line_carries_a_moved_login(memctl, monkeypatch):
 
 
 def test_on_macos_a_launchd_agent_takes_the_place_of_the_line(memctl, table, tmp_path, monkeypatch):
-    memctl("schedule")
     (launchctl := tmp_path / "cron bin" / "launchctl").write_text(f'#!/bin/sh\necho "$1" >> {tmp_path}/asked\n')
     launchctl.chmod(0o755)
     monkeypatch.setattr(launchd, "is_used", lambda: True)
 
     agent = Path(memctl("schedule", "--at", "2:30", "--json").json["line"])
     assert plistlib.loads(agent.read_bytes())["StartCalendarInterval"] == {"Minute": 30}
-    assert "memctl" not in table.read_text()
+    assert not table.exists()
     assert not memctl("schedule", "--at", "2:30", "--json").json["changed"]
 
     memctl("schedule", "--remove")
