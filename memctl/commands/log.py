@@ -76,6 +76,7 @@ def log(store: Store, change: str | None = None, *, limit: int | None = 20) -> l
     """List the changes, newest first, or just the one that is named."""
     events, _ = read_events(store.workspace, with_log=True)
     state, changes = fold(events), recorded_changes(events)
+    undone = state.undone
 
     def logged(event: Event) -> LoggedEvent:
         fact = state.facts.get(event["target"])
@@ -89,7 +90,7 @@ def log(store: Store, change: str | None = None, *, limit: int | None = 20) -> l
             "job": past.job,
             "by": past.head["by"],
             "summary": past.head.get("summary", ""),
-            "undone": past.id in state.undone,
+            "undone": past.id in undone,
             "events": [logged(event) for event in past.events if traits_of(event["op"]).log_verb],
         }
         for past in ([find_change(store, changes, change)] if change else changes[::-1][:limit])

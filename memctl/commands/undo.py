@@ -38,7 +38,7 @@ def undo(store: Store, wanted: str | None = None) -> UndoReport:
         events, _ = read_events(store.workspace, with_log=True)
         changes = recorded_changes(events)
         past = find_change(store, changes, wanted) if wanted else _latest(changes, change.state.undone)
-        _check(past, change.state.undone)
+        _check(past, changes, change.state.undone)
         if not wanted and (edit := _edit_since(changes, past, change.state.undone)):
             log.warning("Your later hand edit stays. To take that back: memctl undo %s", short(edit.id))
         if past.job == HAND_EDITS:
@@ -56,6 +56,12 @@ def _is_reversible(past: RecordedChange) -> bool:
     return any(traits_of(event["op"]).undoable or event.get("how") == "used" for event in past.events)
 
 
+def _undid_a_change(past: RecordedChange, changes: list[RecordedChange]) -> bool:
+    """Declining held edits is an `undo` too, but that is final."""
+    undid = {event["target"] for event in past.events if event["op"] == "undo"}
+    return any(one.id in undid and all(event["op"] != "hold" for event in one.events) for one in changes)
+
+
 def _latest(changes: list[RecordedChange], undone: Container[str]) -> RecordedChange:
     for past in reversed(changes):
         if past.job == "forget":  # The user may mean this one, and must not lose another instead.
@@ -71,13 +77,13 @@ def _edit_since(changes: list[RecordedChange], past: RecordedChange, undone: Con
     return next(filter(_is_reversible, edits), None)
 
 
-def _check(past: RecordedChange, undone: Container[str]) -> None:
+def _check(past: RecordedChange, changes: list[RecordedChange], undone: Container[str]) -> None:
     name, job = short(past.id), past.job
     if past.id in undone:
         raise MemctlError(f"{name} is already undone.", fix="To bring it back, undo the undo: see `memctl log`.")
     if job in ("forget", "init"):
         raise MemctlError(f"{name} is `{job}`, which cannot be undone.", fix="Name another change: see `memctl log`.")
-    if not _is_reversible(past):
+    if not (_is_reversible(past) or _undid_a_change(past, changes)):
         raise MemctlError(
             f"{name} ({job}) changed no fact, and stored messages and entries are never taken back.",
             fix="To remove a conversation for good: memctl forget --conversation ID",
@@ -87,7 +93,8 @@ def _check(past: RecordedChange, undone: Container[str]) -> None:
 def _invert(past: RecordedChange, events: list[Event], change: Change) -> None:
     places = [place for place, event in enumerate(events) if event["change"] == past.id]
     before, after = fold(events[: places[0]]).facts, fold(events[: places[-1] + 1]).facts
-    later = events[places[-1] + 1 :]
+    undone = change.state.undone
+    later = [event for event in events[places[-1] + 1 :] if event["change"] not in undone]
     facts = change.state.facts
     for event in (event for event in past.events if "old_body" in event and event["target"] in facts):
         _restore_skill(event, change)
@@ -99,8 +106,9 @@ def _invert(past: RecordedChange, events: list[Event], change: Change) -> None:
         if _stands_as_left(facts[id], after[id], later) and not is_overtaken:
             replaced = next((old for old in touched if after[old].successor == id), None)
             _move_back(facts[id], before.get(id), replaced, change)
-        if (was := before.get(id)) and facts[id].status == "live":
-            _reset(facts[id], was, after[id], change)
+        was = before.get(id)
+        if was and facts[id].status == "live" and was.pinned != after[id].pinned == facts[id].pinned:
+            change.set_pinned(id, was.pinned)
 
 
 def _restore_skill(amendment: Event, change: Change) -> None:
@@ -135,10 +143,3 @@ def _move_back(fact: Fact, was: Fact | None, replaced: str | None, change: Chang
 def _is_kept(successor: Fact, change: Change) -> bool:
     """Bringing back the old line beside a correction that the user has pinned or written would leave both."""
     return successor.status == "live" and (successor.pinned or successor.protected)
-
-
-def _reset(fact: Fact, was: Fact, left: Fact, change: Change) -> None:
-    if was.pinned != left.pinned == fact.pinned:
-        change.set_pinned(fact.id, was.pinned)
-    if was.importance != left.importance == fact.importance:
-        change.add(fact.id, fact.file, fact.text, said=fact.said, importance=was.importance)

@@ -28,9 +28,14 @@ class State:
     holds: dict[str, Event] = field(default_factory=dict)  # By their own ids: edits held back for the user.
     rejected: dict[str, list[str]] = field(default_factory=dict)  # By entry: its facts that the review rejected.
     amendments: dict[str, Amendment] = field(default_factory=dict)  # By message.
-    undone: dict[str, str] = field(default_factory=dict)  # A change, and the one that undid it.
+    undos: dict[str, str] = field(default_factory=dict)  # In order: each undo's change, and the one that it undid.
     together: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     seq: int = 0
+
+    @property
+    def undone(self) -> set[str]:
+        """The changes that stand undone."""
+        return _undone(self.undos)
 
     def lines(self, *statuses: FactStatus) -> list[Fact]:
         """The facts that are or were list items, which leaves out skills."""
@@ -95,16 +100,19 @@ def fold(events: Iterable[Event], start: State | None = None) -> State:
     """Work out the state from the events. `start` is that of earlier ones, and is changed in place."""
     state = start or State()
     ordered = in_order(events)
-    undone: dict[str, str] = {}
-    for event in (event for event in ordered if event["op"] == "undo"):
-        _mark_undone(undone, event)
+    undone = _undone({event["change"]: event["target"] for event in ordered if event["op"] == "undo"})
     for id, group in groupby(ordered, key=lambda event: event["change"]):
-        # A use has no inverse, so an undone one is left out.
-        change = [event for event in group if event["op"] != "use" or id not in undone]
+        change = [event for event in group if id not in undone or not _only_confirms(state, event)]
         for event in change:
             step(state, event)
         _pair_up(state, [event["target"] for event in change if event.get("how") == "used"])
     return state
+
+
+def _only_confirms(state: State, event: Event) -> bool:
+    """Say whether an event uses a fact, or adds to one that is there. It has no inverse, so an undo leaves it out."""
+    fact = state.facts.get(event["target"])
+    return event["op"] == "use" or (event["op"] == "add" and fact is not None and fact.status == "live")
 
 
 def step(state: State, event: Event) -> None:  # noqa: C901 - One case for each op, so that mypy finds a missing one.
@@ -139,7 +147,7 @@ def step(state: State, event: Event) -> None:  # noqa: C901 - One case for each 
             _close_holds(state, event)
         case "undo":
             _close_holds(state, event)
-            _mark_undone(state.undone, event)
+            state.undos[event["change"]] = event["target"]
         case "erase":
             _erase(state, event)
         case "refuse" | "change":
@@ -262,10 +270,13 @@ def _erase(state: State, event: Event) -> None:
         state.facts.pop(erased, None)
 
 
-def _mark_undone(undone: dict[str, str], event: Event) -> None:
-    for redone in [change for change, by in undone.items() if by == event["target"]]:
-        del undone[redone]
-    undone[event["target"]] = event["change"]
+def _undone(undos: dict[str, str]) -> set[str]:
+    """Go from the last undo to the first, since one that was itself undone counts for nothing."""
+    undone: set[str] = set()
+    for change, target in reversed(undos.items()):
+        if change not in undone:
+            undone.add(target)
+    return undone
 
 
 def _retry(state: State, event: Event) -> None:

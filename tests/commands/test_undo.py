@@ -13,6 +13,8 @@ from scenes import (
     update,
 )
 
+import memctl as api
+
 PORT, NEW_PORT, TEA = "Staging listens on port 6543", "Staging listens on port 7000", "Tea is in the cupboard"
 LATER = "2026-04-01T10:00:00+00:00"
 
@@ -107,3 +109,25 @@ def test_a_bare_undo_points_to_a_later_hand_edit(memctl, workspace):
     result = memctl("undo")
 
     assert memctl("undo", result.err.split()[-1]).code == 0 and lines(workspace) == ["The gate is green"]
+
+
+@pytest.mark.parametrize("again", [{"tag": "personal"}, {"importance": 9}, {"project": None}, {"by": "user"}], ids=str)
+def test_undo_takes_back_all_that_saying_a_fact_again_changed(workspace, again):
+    first = {"tag": "office", "project": "shop", "by": "agent" if "by" in again else "user"}
+
+    def described():
+        fact = api.why(TEA)["fact"]
+        return [fact[key] for key in ("status", "tags", "importance", "project", "by")]
+
+    api.remember(TEA, **first)
+    before = described()
+    api.remember(TEA, **first | again)
+    after = described()
+    undo = api.undo()
+    assert described() == before != after
+
+    redo = api.undo(undo["change"])
+    assert described() == after
+    api.undo(redo["change"])
+    api.undo()
+    assert lines(workspace) == []
