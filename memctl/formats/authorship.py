@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from memctl.formats.chat import Chat, RawMessage, Source
 from memctl.formats.decorated_labels import FIELDS, Candidate, candidates
-from memctl.language.markup import without_code
+from memctl.language.markup import split_front_matter, without_code
 
 _HEAD = 4000
 _FIELD = re.compile(r"^[ \t>*_-]{0,8}([A-Za-z][A-Za-z_ -]{0,24}?)[*_]{0,2} ?(?:::?|=)[*_]{0,2}[ \t]*(.*)", re.M)
@@ -55,12 +55,12 @@ def _is_clipped(text: str, source: Source) -> bool:
     """Web clippers put the page's address and credits at the top, and have a folder or a tag of their own."""
     if source.path and any(map(_CLIPPINGS.fullmatch, source.path.parent.parts[-3:])):
         return True
-    head = text[:_HEAD].lstrip()
-    front, closed, _ = head[3:].partition(f"\n{head[:3]}") if head.startswith(("---\n", "+++\n")) else ("", "", "")
-    top = front if closed else "\n".join([line for line in head.split("\n") if line.strip()][:10])
+    opening = "\n".join([line for line in text[:_HEAD].split("\n") if line.strip()][:10])
+    front = opening if opening.startswith("+++") else split_front_matter(text).header  # Hugo writes TOML there.
+    top = front or opening
     fields = {re.sub(r"[_-]", " ", key.lower()): value for key, value in _FIELD.findall(top)}
     links = {key for key, value in fields.items() if _ADDRESS.search(value)}
-    if any(map(_ORIGIN.fullmatch, links)) or (closed and "source" in links):
+    if any(map(_ORIGIN.fullmatch, links)) or (front and "source" in links):
         return True
     is_tagged = any(map(_CLIPPINGS.fullmatch, re.findall(r"[\w-]+", front.partition("tags")[2])))
     has_address = not links.isdisjoint(("url", "link", "source", "original"))

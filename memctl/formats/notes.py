@@ -9,14 +9,11 @@ from typing import NamedTuple
 from memctl.base.errors import MemctlError
 from memctl.base.redaction import redact
 from memctl.formats.chat import Chat, RawMessage, Source
-from memctl.language.markup import outside_fences
+from memctl.language.markup import outside_fences, split_front_matter
 from memctl.language.timestamps import WRITTEN_DATE
 
 _HEADING = re.compile(r"#{1,6} ")
 _RULE = re.compile(r"[-*_= ]*")
-_FRONT_MATTER = re.compile(r"\s*---\n((?=[\w-]+:)(?:[^\n]*\n){1,100}?)---(?:\n|\Z)")
-_DATE_KEY = re.compile(r"^(?:date|created):(.*)", re.M | re.I)
-_TITLE_KEY = re.compile(r"^title:(.*)", re.M | re.I)
 # "Plans for 2027-01-01" was not written on that day.
 _ANOTHER_DAY = re.compile(r"\b(?:for|by|until|till|before|after|since|due|deadline|to|born):? \Z", re.I)
 # "Ticket 20190412" and "Driver 10.1.2023" are not days.
@@ -38,12 +35,13 @@ def read(text: str, source: Source) -> Iterator[Chat]:
     """Yield the note as one chat, whose title is that of its front matter, its first heading or its file."""
     source.warn_of_open_span(text, "note")
     text = redact(text)  # Whole, since a key or a private span may run over several paragraphs.
-    front = _FRONT_MATTER.match(text)
-    dated = _DATE_KEY.search(front[1]) if front else None
-    written = date_in(dated[1] if dated else "", source) or date_in(source.path.stem if source.path else "", source)
-    turns = [RawMessage("system", front[1], written)] if front else []  # It can be searched, and is nobody's speech.
+    front = split_front_matter(text)
+    fields = front.fields()
+    dated = fields.get("date") or fields.get("created", "")
+    written = date_in(dated, source) or date_in(source.path.stem if source.path else "", source)
+    turns = [RawMessage("system", front.header, written)] if front.header else []  # Searchable, and nobody's speech.
     above: dict[int, _Heading] = {}
-    for paragraph in _paragraphs(text[front.end() if front else 0 :].split("\n")):
+    for paragraph in _paragraphs(front.body.split("\n")):
         for line in takewhile(_HEADING.match, paragraph):
             level = line.index(" ")
             above = {higher: heading for higher, heading in above.items() if higher < level}
@@ -52,12 +50,7 @@ def read(text: str, source: Source) -> Iterator[Chat]:
         time = next((heading.time for heading in reversed(above.values()) if heading.time), written)
         place = [*(heading.line for heading in above.values()), str(written.date()) if written else ""]
         turns.append(RawMessage("user", "\n".join(paragraph), time, part="\n".join(place)))
-    titled = _TITLE_KEY.search(front[1]) if front else None
-    title = (
-        titled[1].strip(" \"'")
-        if titled
-        else heading_in(text[front.end() if front else 0 :].lstrip().partition("\n")[0], "#")
-    )
+    title = fields.get("title") or heading_in(front.body.lstrip().partition("\n")[0], "#")
     yield Chat(turns, is_notes=True, title=title or (source.path.stem if source.path else ""))
 
 

@@ -2,12 +2,16 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
 from typing import NamedTuple
 
 # The patterns are compiled on first use, since the per-prompt hook imports this module.
 _BLOCK = r"(?s)(?:\A|\n)[ \t]*(`{3,}|~{3,})[^\n`]*\n.*?(?:\n[ \t]*\1[`~]*(?=\s|\Z)|\Z)"
 _ANY_FENCED = r"(?s)(```|~~~).*?(?:\1|\Z)"
 _YAML_KEY = r"[\w-]+:"
+_YAML_ENTRY = r"(?m)^[\w-]+:.*(?:\n(?![\w-]+:).*)*"
+_MOST_HEADER_LINES = 100  # Further down, a `---` is more likely a rule.
 _FENCES = ("```", "~~~")
 
 
@@ -16,6 +20,22 @@ class FrontMatter(NamedTuple):
 
     header: str
     body: str
+
+    def fields(self) -> dict[str, str]:
+        """Read the header's keys, in lower case and at any depth. A list's items are joined with commas.
+
+        Each entry is read by itself, and as written where it is not YAML: Cursor leaves its globs unquoted.
+        """
+        found: dict[str, str] = {}
+        mappings = [_yaml_entry(entry) for entry in re.findall(_YAML_ENTRY, self.header)]
+        for mapping in islice(mappings, _MOST_HEADER_LINES):  # An alias can make a mapping hold itself.
+            for key, value in mapping.items():
+                if isinstance(value, dict):
+                    mappings.append(value)
+                else:
+                    items = value if isinstance(value, list) else [value]
+                    found.setdefault(key.lower(), ", ".join(item.strip() for item in items if isinstance(item, str)))
+        return found
 
 
 def is_fence(line: str) -> bool:
@@ -59,7 +79,7 @@ def front_matter_length(lines: Sequence[str]) -> int:
     first = next((text for _, text in filled if not text.startswith("#")), "")
     if not re.match(_YAML_KEY, first):
         return 0
-    return next((number + 1 for number, text in filled if text == "---"), 0)
+    return next((number + 1 for number, text in islice(filled, _MOST_HEADER_LINES) if text == "---"), 0)
 
 
 def split_front_matter(text: str) -> FrontMatter:
@@ -70,6 +90,16 @@ def split_front_matter(text: str) -> FrontMatter:
         return FrontMatter("", text)
     opening = next(number for number, line in enumerate(lines) if "---" in line)
     return FrontMatter("".join(f"{line}\n" for line in lines[opening + 1 : length - 1]), "\n".join(lines[length:]))
+
+
+def _yaml_entry(entry: str) -> dict[str, object]:
+    import yaml
+
+    with suppress(yaml.YAMLError, RecursionError):
+        if isinstance(read := yaml.load(entry, yaml.BaseLoader), dict):
+            return read
+    key, _, written = entry.partition(":")
+    return {key: " ".join(written.split())}
 
 
 def _has_fence(text: str) -> bool:

@@ -2,15 +2,14 @@
 
 import json
 import os
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from memctl.base.text import clean, one_line
+from memctl.language.markup import split_front_matter
 from memctl.workspace.layout import SKILLS, Workspace
 
-_FRONT_MATTER = re.compile(r"\A\s*---.*?\n---[^\n]*\n*", re.S)
 MAX_FILE_BYTES = 1_000_000
 MAX_FILES = 500  # For each skill.
 _GENERATED = {"__pycache__", "node_modules", "venv"}
@@ -35,7 +34,7 @@ class Skill:
     @property
     def body(self) -> str:
         """The steps: all that follows the front matter."""
-        return _FRONT_MATTER.sub("", self.text)
+        return split_front_matter(self.text).body.lstrip("\n")
 
 
 def skill_path(name: str) -> str:
@@ -91,13 +90,4 @@ def render_skill(name: str, description: str, body: str) -> str:
 
 
 def _description(text: str) -> str:
-    import yaml
-
-    if not text.lstrip().startswith("---"):
-        return ""
-    try:
-        header = yaml.load(text.lstrip()[3:].partition("\n---")[0], yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError):
-        return ""
-    description = header.get("description") if isinstance(header, dict) else None
-    return one_line(clean(description)) if isinstance(description, str) else ""
+    return one_line(clean(split_front_matter(text).fields().get("description", "")))

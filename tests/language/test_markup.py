@@ -35,3 +35,27 @@ def test_code_is_removed_even_from_the_middle_of_a_line():
 
 def test_an_unclosed_fence_hides_no_lines():
     assert outside_fences(["a", "```", "b", "```", "```c```", "```", "d"]) == [0, 4, 5, 6]
+
+
+def test_front_matter_is_read_as_yaml_and_where_that_fails_as_written():
+    header = """Title: "Tabs, \\"not\\" spaces"
+description: >
+  Folded over
+  two lines
+globs: *.ts,*.tsx
+note: Use when: deploying
+paths:
+- src/**
+- docs
+metadata:
+  type: feedback
+  title: Nested
+"""
+    assert split_front_matter(f"---\n{header}---\nBody").fields() == {
+        "title": 'Tabs, "not" spaces',
+        "description": "Folded over two lines",
+        "globs": "*.ts,*.tsx",
+        "note": "Use when: deploying",
+        "paths": "src/**, docs",
+        "type": "feedback",
+    }
