@@ -3,9 +3,11 @@
 import json
 
 import pytest
+from mcp.server.mcpserver.exceptions import ToolError
 
 from memctl.integrations import hook
 from memctl.integrations.background import _store
+from memctl.mcp_server import Tools
 from tests.agent_log import AgentLog
 from tests.conftest import git
 
@@ -92,6 +94,7 @@ def test_a_submodule_has_its_parents_rules_but_not_its_chats(memctl, repository,
     briefing = fire("SessionStart", shop / "vendor/parser")
 
     assert "release branch" in briefing
+    assert "release branch" in memctl("pack", "--project", shop / "vendor/parser").out
     assert "gift cards" not in briefing.lower()
     assert "release branch" not in fire("SessionStart", parser)
     assert "release branch" not in fire("SessionStart", repository("shop/scratch/other"))
@@ -108,3 +111,123 @@ def test_a_log_that_names_no_folder_is_excluded_by_where_its_hook_ran(fire, conf
 
     assert "gooseberry" in stored(workspace)
     assert "merger" not in stored(workspace)
+
+
+@pytest.fixture
+def agent_in(workspace, monkeypatch):
+    """Give the MCP server's tools, as they are for an agent that was connected and then started in a folder."""
+
+    def start(folder, project="."):
+        monkeypatch.chdir(folder)
+        return Tools(workspace, project)
+
+    return start
+
+
+def test_an_agents_tools_reach_no_other_project(memctl, repository, agent_in, home):
+    cedar = memctl("remember", "Cedar staging is on port 7311", "--project", "cedar", "--json").json["id"]
+    memctl("remember", "Blog staging is on port 8000", "--project", blog := repository("blog"))
+    tools = agent_in(blog)
+
+    assert "8000" in tools.why("staging is on port")
+    assert "7311" not in tools.pack("staging", project="") + tools.remember("Our staging is on port 9000", project="")
+    for call in (
+        lambda: tools.search("staging", project="cedar"),
+        lambda: tools.show(cedar),
+        lambda: tools.why(cedar),
+        lambda: tools.used([cedar]),
+        lambda: tools.remember("Cedar is down", project="cedar"),
+        lambda: tools.remember("Cedar is down", replaces=cedar),
+    ):
+        with pytest.raises(ToolError) as refusal:
+            call()
+        assert "7311" not in str(refusal.value)
+    assert "7311" not in agent_in(home).pack("staging port") + agent_in(home, None).pack("staging port")
+    assert "7311" in agent_in(home, None).pack("staging port", project="cedar")
+
+
+def test_an_agent_remembers_nothing_in_an_excluded_folder(repository, agent_in, configure, workspace, tmp_path):
+    configure(f'exclude_folders = ["{tmp_path}/clients"]')
+    for project in (None, ""):
+        with pytest.raises(ToolError, match="excluded"):
+            agent_in(repository(f"clients/bank{project}")).remember("It settles through swift-gw-4", project=project)
+    assert "swift" not in stored(workspace)
+
+
+@pytest.mark.parametrize("written", ["~/clients/*", "$HOME/clients", "${HOME}/cl*/bank", "**/bank", "clients"])
+def test_an_excluded_folder_may_be_a_pattern(memctl, configure, chat_in, home, workspace, written):
+    configure(f"exclude_folders = ['{written}']")
+    memctl("consolidate", chat_in(home / "clients/bank/src", "It settles through swift-gw-4"))
+    memctl("consolidate", chat_in(home / "own/bankside", "Paint the shed"))
+
+    assert "shed" in stored(workspace)
+    assert "swift" not in stored(workspace)
+
+
+def test_an_exclusion_with_an_unknown_variable_stops_the_import(memctl, configure, chat_in, workspace):
+    configure("exclude_folders = ['$WORK/clients']")
+    result = memctl("consolidate", chat_in("/work/clients/bank", "It settles through swift-gw-4"))
+
+    assert result.code == 1
+    assert "$WORK, which is not set" in result.err
+    assert "swift" not in stored(workspace)
+
+
+def test_a_correction_by_words_is_of_the_named_projects_fact(memctl):
+    for project in ("alder", "birch"):
+        memctl("remember", "Use node 18", "--project", project)
+
+    assert "2 facts match" in memctl("remember", "Use node 22", "--replaces", "Use node 18").err
+    assert memctl("remember", "Use node 22", "--project", "cedar", "--replaces", "node 18").code == 1
+    memctl("remember", "Use node 22", "--project", "birch", "--replaces", "Use node 18")
+
+    assert "node 18" in memctl("pack", "--project", "alder").out
+    assert "node 18" not in memctl("pack", "--project", "birch").out
+
+
+@pytest.mark.parametrize("mark", [("--tag", "personal"), ("--pin",), ("--importance", "9")])
+def test_marking_a_projects_fact_leaves_it_in_its_project(memctl, mark):
+    memctl("remember", "Ask Imre before touching billing", "--project", "shop")
+    assert memctl("remember", "Ask Imre before touching billing", *mark, "--json").json["project"] == "shop"
+    assert "Imre" not in memctl("pack", "--project", "blog").out
+
+
+def test_settings_in_a_code_repository_do_not_make_it_the_workspace(memctl, repository, chat_in, monkeypatch):
+    monkeypatch.delenv("MEMCTL_WORKSPACE")
+    memctl("init")
+    ((shop := repository("shop")) / "memctl.toml").write_text("prompt_budget = 1000\n")
+    monkeypatch.chdir(shop)
+
+    result = memctl("consolidate", chat_in("/src/bank", "It settles through swift-gw-4"))
+
+    assert "memctl.toml is ignored" in result.err
+    assert git(shop, "status", "--porcelain") == "?? memctl.toml"
+    assert "swift-gw-4" in memctl("search", "settles").out
+
+
+def test_a_source_feeds_only_the_workspace_that_it_was_found_for(memctl, chat_in, home, workspace, monkeypatch):
+    memctl("-w", work := home / "work", "init")
+    for account, root, said in ("job", work, "Fix the salary export"), ("own", workspace, "Add a jump button"):
+        (folder := home / account / "projects/app").mkdir(parents=True)
+        monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(home / account))
+        chat_in(f"/src/{account}", said).rename(folder / "first.jsonl")
+        memctl("-w", root, "consolidate", "--discover", "--yes")
+        chat_in(f"/src/{account}", f"{said} again").rename(folder / "second.jsonl")
+    for root in (workspace, work):
+        memctl("-w", root, "consolidate")
+
+    assert "jump button again" in stored(workspace)
+    assert "salary export again" in stored(work)
+    assert "salary" not in stored(workspace)
+    assert "jump" not in stored(work)
+
+
+def test_only_their_owner_can_enter_the_workspace_and_the_config_folder(memctl, configure, workspace, home):
+    configure("")
+    for folder in (workspace, home / ".config/memctl"):
+        folder.chmod(0o755)
+
+    memctl("status")
+    memctl("-w", home / "new", "init")
+
+    assert {path.stat().st_mode & 0o777 for path in (workspace, home / ".config/memctl", home / "new")} == {0o700}

@@ -5,11 +5,13 @@ A method imports its command when it is called, so that `pack` loads nothing tha
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec, Self
 
 from memctl.base.errors import UsageError
-from memctl.index.scope import Scope
+from memctl.index.scope import EVERYTHING, Scope
 from memctl.packing.options import Format, Pack, PackOptions
 from memctl.projects import Projects
 from memctl.records.times import NIGHTLY_TIME, Day, parse_time_of_day
@@ -67,8 +69,8 @@ class Memory:
     not empty. Nothing asks for confirmation.
     """
 
-    def __init__(self, store: Store) -> None:
-        self._store, self.workspace = store, store.workspace
+    def __init__(self, store: Store, scope: Scope = EVERYTHING) -> None:
+        self._store, self.workspace, self._scope = store, store.workspace, scope
 
     @classmethod
     def open(cls, workspace: Location = None, *, dry_run: bool = False, progress: Progress | None = None) -> Self:
@@ -247,13 +249,13 @@ class Memory:
         """Read a record in its surroundings."""
         from memctl.commands.show import show
 
-        return show(self._store, id, context=context)
+        return show(self._store, id, self._scope, context=context)
 
     def why(self, text: str) -> "Why":
         """Trace a fact to what was said, or a commit, a `PATH:LINE` or a path to the chats that made it."""
         from memctl.commands.why import why
 
-        return why(self._store, text)
+        return why(self._store, text, self._scope)
 
     def remember(
         self,
@@ -269,9 +271,16 @@ class Memory:
         """Put a fact into MEMORY.md now. `replaces` names one that it corrects, by id or by words."""
         from memctl.commands.facts import remember
 
-        tags, project = _listed(tag), self._named(project)
         return remember(
-            self._store, text, tags=tags, importance=importance, pin=pin, project=project, replaces=replaces, by=by
+            self._store,
+            text,
+            tags=_listed(tag),
+            importance=importance,
+            pin=pin,
+            project=self._named(project),
+            replaces=replaces,
+            by=by,
+            scope=self._scope,
         )
 
     def remember_file(
@@ -305,7 +314,7 @@ class Memory:
         """Report the items that helped, so that they rank higher and stay."""
         from memctl.commands.facts import used
 
-        return used(self._store, ids, by=by)
+        return used(self._store, ids, self._scope, by=by)
 
     def forget(
         self,
@@ -400,9 +409,19 @@ class Memory:
             return disconnect(agent, dry_run=self._store.dry_run)
         return connect(agent, self.workspace.root, dry_run=self._store.dry_run)
 
-    def project_of(self, folder: str) -> str | None:
-        """Name the project that a folder belongs to, and remember it for when the folder is gone."""
-        return Projects(self._store).of_folder(folder)
+    def within(self, project: str | None) -> "Memory":
+        """Confine `pack`, `search`, `show`, `why`, `used` and `remember` to what an agent in a project may see.
+
+        None is no project, and `.` is the current folder, whether or not it is in one.
+        """
+        projects = Projects(self._store)
+        scope = projects.scope_at(str(Path.cwd())) if project == "." else projects.resolved(Scope(project))
+        return Memory(self._store, scope)
+
+    @property
+    def project(self) -> str | None:
+        """The project that this is confined to."""
+        return self._scope.project
 
     def _model(self, name: str | None, no_llm: bool) -> "Model | None":
         from memctl.llm import open_model
@@ -410,10 +429,17 @@ class Memory:
         return open_model(self.workspace, name, no_llm)
 
     def _named(self, project: str | None) -> str | None:
-        return Projects(self._store).named(project) if project else project
+        name = Projects(self._store).named(project) if project else project
+        if not self._scope.shows(name):
+            here = self._scope.project or "no project"
+            raise UsageError(f"This memory is that of {here}, and cannot reach {project}.", fix="Name no project.")
+        return name
 
     def _checked(self, scope: Scope) -> Scope:
         """Resolve a scope's project. Warn of a project or a tag that nothing has, since it may be mistyped."""
+        self._named(scope.project)
+        if not (own := self._scope).every_project:
+            return replace(own, since=scope.since, until=scope.until, as_of=scope.as_of, tags=scope.tags)
         scope = Projects(self._store).resolved(scope)
         for name in self._store.index.read(lambda reader: list(reader.unknown_names(scope))):
             logger.warning("Nothing in memory has %s.", name)

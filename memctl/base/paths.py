@@ -1,6 +1,8 @@
 """File paths as people write them."""
 
 import os
+import stat
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -13,3 +15,10 @@ def readable(path: str | Path) -> str:
 def expanded(path: str | os.PathLike[str]) -> Path:
     """Read a path that may start with ~."""
     return Path(os.path.expanduser(path))  # noqa: PTH111 - Path's own raises on a name such as ~notes.md.
+
+
+def close_to_others(folder: Path) -> None:
+    """Let only its owner into a folder. One that is missing, or someone else's, is left as it is."""
+    with suppress(OSError):
+        if (mode := stat.S_IMODE(folder.stat().st_mode)) & 0o077:
+            folder.chmod(mode & ~0o077)

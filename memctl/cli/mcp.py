@@ -12,7 +12,7 @@ from memctl.workspace.layout import Workspace
 def mcp(
     context: typer.Context,
     project: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The tools' default project; . is the folder it is started in.")
+        str | None, typer.Option(metavar="NAME", help="The only project that the tools reach; . is where it starts.")
     ] = None,
 ) -> None:
     """Serve pack, search, show, remember, why and used to an MCP client, on stdin and stdout.

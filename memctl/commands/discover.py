@@ -12,9 +12,10 @@ from memctl.ingest.consolidate import consolidate
 from memctl.ingest.find_files import agent_homes, unreadable_stores, usual_places
 from memctl.ingest.importing import Importer
 from memctl.ingest.reports import ConsolidateReport, Found, FoundMemory
+from memctl.ingest.sources import add_sources, sources_of
 from memctl.store import Store
 from memctl.workspace.checkouts import find_checkout
-from memctl.workspace.settings import folder_in, load_user_config, save_user_config
+from memctl.workspace.settings import folder_in
 
 if TYPE_CHECKING:
     from memctl.llm import Model
@@ -63,7 +64,7 @@ def store_discovered(store: Store, chosen: Discovered, since: str | None) -> Sto
     logs = [place["path"] for place in chosen["found"]]
     added = [place["path"] for place in chosen["found"] if not place["is_source"]]
     if added and not store.dry_run:
-        save_user_config(sources=list(dict.fromkeys([*load_user_config().sources, *added])))
+        add_sources(store, added)
     stored = consolidate(store, logs, since=since) if logs else None
     facts = sum(len(remember_files(store, file["path"])["added"]) for file in chosen["memory_files"])
     return {"added": added, "stored": stored, "facts": facts}
@@ -84,7 +85,7 @@ def _logs(store: Store, model: "Model | None", since: str | None = None) -> list
     """List the agents' logs on this machine, with what importing them would add."""
     preview = Store(store.workspace, dry_run=True)
     preview.progress = store.progress
-    sources = [expanded(source) for source in load_user_config().sources]
+    sources = [expanded(source) for source in sources_of(preview)]
     places = [
         *usual_places(),
         ("aider", Path.cwd() / ".aider.chat.history.md"),

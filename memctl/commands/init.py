@@ -52,7 +52,7 @@ def _clone(root: Path, remote: str, dry_run: bool) -> InitReport:
     if dry_run:
         return {"workspace": str(root), "created": [], "facts": 0, "entries": 0, "model": None}
     is_new = not root.exists()
-    root.mkdir(parents=True, exist_ok=True)
+    root.mkdir(mode=0o700, parents=True, exist_ok=True)
     try:
         with Store(_workspace_at(root)) as store:
             received = sync(store, remote, push=False)

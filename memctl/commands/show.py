@@ -44,7 +44,7 @@ def show(store: Store, wanted: str, scope: Scope = EVERYTHING, *, context: int =
         return _shown(id, "chat", messages=[one for one in whole if scope.shows(one.get("project"), CHAT)])
     if fact := snapshot.state.facts.get(id):
         note(store.workspace, "shown", [id], store.now())
-        return _shown(id, "fact", *read_records(store, snapshot, cited(fact), scope), fact=view(fact))
+        return _shown(id, "fact", *read_records(store, snapshot, cited(fact), scope), fact=view_in(store, fact, scope))
     entries, messages = read_records(store, snapshot, [id], scope)
     if entries:
         digested, messages = read_records(store, snapshot, entries[0]["sources"], scope)
@@ -88,6 +88,13 @@ def find_id(store: Store, snapshot: Snapshot, wanted: str, scope: Scope) -> str:
 def cited(fact: Fact) -> list[str]:
     """List the records that a fact quotes."""
     return [item["id"] for item in fact.evidence]
+
+
+def view_in(store: Store, fact: Fact, scope: Scope) -> FactView:
+    """Describe a fact without its quotes from other projects' chats, which one that holds everywhere may have."""
+    said = {} if scope.every_project else store.index.messages(cited(fact))
+    hidden = {id for id, message in said.items() if not scope.shows(message.get("project"), CHAT)}
+    return view(fact) | {"evidence": [item for item in fact.evidence if item["id"] not in hidden]}
 
 
 def read_records(store: Store, snapshot: Snapshot, ids: list[str], scope: Scope) -> tuple[list[Entry], list[Message]]:

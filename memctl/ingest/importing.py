@@ -28,6 +28,7 @@ from memctl.ingest.find_files import File, Walk, members
 from memctl.ingest.read_ahead import Parsed, ReadAhead, read_ahead
 from memctl.ingest.reports import ImportReport
 from memctl.ingest.seen_files import SeenFiles
+from memctl.ingest.sources import sources_of
 from memctl.projects import Projects
 from memctl.records.times import parse_day
 from memctl.store import Store
@@ -140,7 +141,7 @@ class Importer:
     def _configured(self) -> list[Path]:
         inbox = self._store.workspace.path(INBOX)
         roots = ([inbox] if inbox.is_dir() else []) + self._store.workspace.daily_notes()
-        for source in self._config.sources:
+        for source in sources_of(self._store):
             if (path := expanded(source)).is_absolute() and path.exists():
                 roots.append(path)
             else:

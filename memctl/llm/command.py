@@ -32,8 +32,17 @@ LONGEST_OUTPUT = 10_000_000
 _AT_SIGNS = "\N{FULLWIDTH COMMERCIAL AT}\N{SMALL COMMERCIAL AT}"
 _MENTION = re.compile(r"(?<![A-Za-z0-9])@|@(?![A-Za-z0-9])")
 _VARIABLES = {"MEMCTL_INTERNAL": "1", "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1", "CLAUDE_CODE_DISABLE_FILE_MENTIONS": "1"}
+_SCRATCH = "memctl-call-"
 _END = "[end of reply]"
 _LINES_READ = 200
+
+
+def is_within_a_call() -> bool:
+    """Say whether this process was started by a program that memctl runs as its model.
+
+    Codex gives its MCP servers few of its variables, but it starts them in its own folder.
+    """
+    return bool(os.environ.get("MEMCTL_INTERNAL")) or Path.cwd().parent.name.startswith(_SCRATCH)
 
 
 class Command:
@@ -82,7 +91,7 @@ class Command:
     @cached_property
     def _scratch(self) -> tuple[Path, list[str], dict[str, str]]:
         """Make an empty folder to run in, the arguments and the variables. Once, as Gemini lists every folder."""
-        scratch = Path(mkdtemp(prefix="memctl-call-"))
+        scratch = Path(mkdtemp(prefix=_SCRATCH))
         weakref.finalize(self, shutil.rmtree, scratch, ignore_errors=True)
         folder = scratch / "memctl"
         folder.mkdir()

@@ -3,6 +3,9 @@
 import os
 import re
 import shlex
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from memctl.base.text import clean, shorten
@@ -11,6 +14,9 @@ from memctl.workspace.settings import config_folder
 
 _SECRET_NAME = re.compile(r"KEY|TOKEN$|SECRET|PASSWORD")
 _SHORTEST_SECRET = 8
+_lending = threading.Lock()
+_lent: set[str] = set()  # The names of the variables that were set from the file.
+_calls: set[object] = set()
 
 
 def keys_path() -> Path:
@@ -37,6 +43,23 @@ def stored_keys() -> dict[str, str]:
 def missing_keys() -> dict[str, str]:
     """The stored keys that the environment does not set itself."""
     return {name: value for name, value in stored_keys().items() if not os.environ.get(name)}
+
+
+@contextmanager
+def keys_in_environment() -> Iterator[None]:
+    """Set the stored keys for as long as any thread is in a call, since litellm looks for them there."""
+    call = object()
+    with _lending:
+        _lent.update(keys := missing_keys())
+        os.environ.update(keys)
+        _calls.add(call)
+    try:
+        yield
+    finally:
+        with _lending:
+            _calls.remove(call)
+            while _lent and not _calls:
+                os.environ.pop(_lent.pop(), None)
 
 
 def safe_to_show(message: str) -> str:

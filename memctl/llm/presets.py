@@ -41,7 +41,9 @@ PRESETS = {
         ("exec", "-"),
         "exec --ephemeral --skip-git-repo-check -s read-only --color never --disable hooks --disable shell_tool"
         " --disable multi_agent --disable view_image --disable goals -c 'web_search=\"disabled\"'"
-        " -c agents.enabled=false -c skills.include_instructions=false -c project_doc_max_bytes=0 -",
+        " -c agents.enabled=false -c skills.include_instructions=false -c project_doc_max_bytes=0"
+        # Codex refuses to disable a server that has no command, which is so for a user who never connected it.
+        " -c mcp_servers.memctl.enabled=false -c 'mcp_servers.memctl.command=\"true\"' -",
         overhead=7000,
         full_overhead=11_000,
     ),

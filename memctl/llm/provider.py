@@ -15,7 +15,7 @@ from memctl.base.tokens import count_tokens
 from memctl.llm.backend import BadReply, Busy, ModelError, ModelInfo, Outage, Reply, Request, TooLong
 from memctl.llm.catalogue import look_up
 from memctl.llm.failures import kind_of, wait_in
-from memctl.llm.keys import keys_path, missing_keys, safe_to_show
+from memctl.llm.keys import keys_in_environment, keys_path, safe_to_show
 from memctl.workspace.settings import UserConfig
 
 OLLAMA = "ollama_chat/"
@@ -58,8 +58,8 @@ class Provider:
     def added_tokens(self, request: Request) -> int:
         return count_tokens(json.dumps(request.schema)) if request.schema and self._takes_schema else 0
 
+    @keys_in_environment()
     def complete(self, request: Request) -> Reply:
-        os.environ.update(missing_keys())
         with _importing:
             litellm = _litellm()
         arguments = self._arguments(request)

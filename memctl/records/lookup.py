@@ -33,7 +33,11 @@ def matching_facts(facts: Mapping[str, Fact], wanted: str) -> list[Fact]:
         return [facts[one_id(wanted, facts)]]
     key = normalise(wanted).removeprefix("- ")
     holding = [fact for fact in facts.values() if key and key in normalise(fact.text)]
-    exact = [fact for fact in holding if key == normalise(fact.text)]
+    exact = [
+        fact
+        for fact in holding
+        if key in (normalise(fact.text), normalise(fact.text.removesuffix(f" ({fact.project})")))
+    ]
     return [fact for fact in exact or holding if fact.status == "live"] or exact or holding
 
 

@@ -1,5 +1,6 @@
 """Where a workspace is, and where things are in it."""
 
+import logging
 import os
 import shlex
 from dataclasses import dataclass
@@ -7,8 +8,11 @@ from itertools import accumulate
 from pathlib import Path
 
 from memctl.base.errors import MemctlError
+from memctl.base.paths import close_to_others
 from memctl.records.facts import DOCUMENTS, MEMORY
-from memctl.workspace.settings import Settings, load_settings
+from memctl.workspace.settings import Settings, config_folder, load_settings
+
+log = logging.getLogger(__name__)
 
 SETTINGS = "memctl.toml"
 HISTORY = "memory/history.jsonl"
@@ -37,12 +41,22 @@ def is_record_file(name: str) -> bool:
 
 
 def locate(given: Location = None) -> Path:
-    """Find the workspace: as given, else MEMCTL_WORKSPACE, a parent with a memctl.toml, or the data folder."""
-    if chosen := given or os.environ.get("MEMCTL_WORKSPACE"):
+    """Find the workspace: as given, else MEMCTL_WORKSPACE, the one that this folder is in, or the data folder."""
+    if given:
+        return Path(given).expanduser().resolve()
+    around = [] if os.environ.get("MEMCTL_WORKSPACE") else [Path.cwd(), *Path.cwd().parents]
+    for folder in (folder for folder in around if (folder / SETTINGS).is_file()):
+        if (folder / LEDGER).is_dir():
+            return folder
+        # It may be a code repository, whose branch would get every chat.
+        log.warning("%s is ignored: its folder is no workspace. Move its settings into your own.", folder / SETTINGS)
+    return default_root()
+
+
+def default_root() -> Path:
+    """Find the workspace that is used where no other is named or around."""
+    if chosen := os.environ.get("MEMCTL_WORKSPACE"):
         return Path(chosen).expanduser().resolve()
-    here = Path.cwd()
-    if nearest := next((folder for folder in (here, *here.parents) if (folder / SETTINGS).is_file()), None):
-        return nearest
     from platformdirs import user_data_path
 
     return user_data_path("memctl", appauthor=False).resolve()
@@ -60,6 +74,8 @@ class Workspace:
             raise MemctlError(
                 f"{root} is not a memctl workspace.", fix=f"Create one: memctl -w {shlex.quote(str(root))} init"
             )
+        close_to_others(root)
+        close_to_others(config_folder())
         return cls(root, load_settings(cls(root, Settings()).path(SETTINGS)))
 
     def path(self, name: str) -> Path:

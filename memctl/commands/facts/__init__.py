@@ -2,25 +2,29 @@
 
 import logging
 from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
 from typing import TypedDict, cast
 
 from memctl.base.errors import MemctlError, UsageError
 from memctl.base.redaction import redact
 from memctl.base.text import clean, one_line, plural
-from memctl.commands.show import find_id
+from memctl.commands.show import find_id, view_in
 from memctl.index.scope import EVERYTHING, Scope
 from memctl.language.rules import is_standing
 from memctl.language.words import content_words, is_content, words
+from memctl.projects import Projects
 from memctl.records.events import Event, FactDetails
 from memctl.records.facts import DOCUMENTS, MEMORY, Fact
 from memctl.records.fold import State
-from memctl.records.ids import fact_id, short
-from memctl.records.lookup import one_fact
+from memctl.records.ids import fact_id, looks_like_id, short
+from memctl.records.lookup import matching_facts, one_fact, only_fact
 from memctl.records.types import Actor
 from memctl.store import Store
 from memctl.workspace.change import Change
-from memctl.workspace.fact_views import FactView, view
+from memctl.workspace.fact_views import FactView
 from memctl.workspace.memory_budget import bring_back
+from memctl.workspace.settings import load_user_config
 from memctl.workspace.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
@@ -54,17 +58,28 @@ def remember(
     project: str | None = None,
     replaces: str | None = None,
     by: Actor = "user",
+    scope: Scope = EVERYTHING,
 ) -> Remembered:
-    """Add a fact or, with `replaces`, put it in the place of another, whose project, tags and pin it inherits."""
+    """Add a fact or, with `replaces`, put it in the place of another, whose project, tags and pin it inherits.
+
+    `scope` is what the caller may see of the other facts.
+    """
     wording = _as_fact(text)
     check_importance(importance)
     project, labels = safe_line(project or "") or None, [safe for tag in tags if (safe := safe_line(tag))]
     details = FactDetails(importance=importance, tags=labels, project=project, section=project)
+    projects = Projects(store)
+    meant = projects.resolved(Scope(project)) if project else scope
+    if by != "user":
+        from memctl.ingest.exclusions import Exclusions
+
+        Exclusions(load_user_config(), projects).check("This fact", str(Path.cwd()), project or scope.project)
 
     def plan(snapshot: Snapshot, change: Change) -> tuple[str, str | None]:
         change.by = by
-        old = _replaceable(change.state, replaces) if replaces is not None else None
-        id = _replace(change, old, wording, details) if old else _add(change, wording, details)
+        old = None if replaces is None else _replaceable(change.state, replaces, scope, meant)
+        marks = bool(labels or importance or pin)
+        id = _replace(change, old, wording, details) if old else _add(change, wording, details, only_marks=marks)
         if pin:
             change.set_pinned(id, True)
         change.summary = short(id)
@@ -72,12 +87,14 @@ def remember(
 
     change, (id, old) = store.write("remember", plan)
     facts, waiting = change.state.facts, next((one["id"] for one in change.events if one["op"] == "hold"), None)
+    view = partial(view_in, store, scope=scope)
+    similar = [] if old or not change.added() else _older_versions(facts[id], change.state, meant)
     return {
         **view(facts[id]),
         "change": change.committed_id,
         "new": bool(change.added()),
         "replaced": view(facts[old]) if old and not waiting else None,
-        "similar": [] if old or not change.added() else list(map(view, _older_versions(facts[id], change.state))),
+        "similar": list(map(view, similar)),
         "waiting": waiting,
     }
 
@@ -88,11 +105,15 @@ def check_importance(importance: int | None) -> None:
         raise UsageError(f"An importance of {importance} is out of range.", fix="Give 1 to 10.")
 
 
-def _add(change: Change, wording: str, details: FactDetails) -> str:
+def _add(change: Change, wording: str, details: FactDetails, *, only_marks: bool) -> str:
+    """Add a fact or confirm it. A project's is widened to all only by the user, and not by tagging or pinning it."""
     state = change.state
     line = state.line_for_project(MEMORY, wording, details["project"])
     id = fact_id(MEMORY, line)
-    if is_live := id in state.facts and state.facts[id].status == "live":
+    known = state.facts.get(id)
+    if known and known.project and not details["project"] and (only_marks or change.by != "user" or known.protected):
+        details = details | FactDetails(project=known.project, section=known.section)
+    if is_live := bool(known and known.status == "live"):
         change.use(id, "said", project=details["project"])
     elif change.by != "user":
         _check_agents_word(line, state)
@@ -101,8 +122,12 @@ def _add(change: Change, wording: str, details: FactDetails) -> str:
     return id
 
 
-def _replaceable(state: State, wanted: str) -> Fact:
-    old = one_fact(state, wanted)
+def _replaceable(state: State, wanted: str, scope: Scope, meant: Scope) -> Fact:
+    """Find the fact to replace. Words name one of the project that is meant or, failing that, one that holds there."""
+    shown = {id: fact for id, fact in state.facts.items() if scope.shows(fact.project)}
+    own = {id: fact for id, fact in shown.items() if meant.owns(fact.project)}
+    others = {id: fact for id, fact in shown.items() if meant.shows(fact.project) or looks_like_id(wanted)}
+    old = only_fact(matching_facts(own, wanted) or matching_facts(others, wanted), wanted)
     if old.is_skill or old.status not in ("live", "evicted"):
         what = "a skill" if old.is_skill else old.status
         raise MemctlError(f"{short(old.id)} is {what}, so it cannot be replaced.", fix="Name a fact that still holds.")
@@ -147,7 +172,7 @@ def _is_users_own(fact: Fact) -> bool:
     return fact.by == "user" or fact.protected or fact.file != MEMORY or is_quoted
 
 
-def _older_versions(new: Fact, state: State) -> list[Fact]:
+def _older_versions(new: Fact, state: State, scope: Scope) -> list[Fact]:
     """Find the live lines that have most of a new one's words, numbers aside, the closest first."""
 
     def subject(fact: Fact) -> set[str]:
@@ -158,9 +183,8 @@ def _older_versions(new: Fact, state: State) -> list[Fact]:
 
     own, own_beginnings, shares = subject(new), beginnings(new), {}
     for fact in state.lines("live"):
-        is_in_scope = fact.project == new.project or not fact.project or not new.project
         # Stemming is slow, and a line in which no word begins alike is no version of this one.
-        if fact is not new and is_in_scope and (not own_beginnings or own_beginnings & beginnings(fact)):
+        if fact is not new and scope.shows(fact.project) and (not own_beginnings or own_beginnings & beginnings(fact)):
             other = subject(fact)
             shares[fact.id] = len(own & other) / max(len(own), len(other), 1)
     closest = sorted((id for id in shares if shares[id] >= _SHARE_OF_A_VERSION), key=lambda id: -shares[id])

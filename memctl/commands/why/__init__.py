@@ -1,17 +1,18 @@
 """Tracing a fact back to what was said, and code back to the chat that made it."""
 
+from functools import partial
 from typing import TypedDict
 
 from memctl.base.errors import MemctlError
 from memctl.base.text import shorten
-from memctl.commands.show import cited, read_records
+from memctl.commands.show import cited, read_records, view_in
 from memctl.commands.why.code import Code, trace
 from memctl.index.scope import EVERYTHING, Scope
 from memctl.records.facts import Fact
 from memctl.records.lookup import matching_facts, only_fact
 from memctl.records.types import Actor, Entry, Message
 from memctl.store import Store
-from memctl.workspace.fact_views import FactView, view
+from memctl.workspace.fact_views import FactView
 from memctl.workspace.ledger import read_events
 
 _MOST_MENTIONS = 10
@@ -56,6 +57,7 @@ def why(store: Store, wanted: str, scope: Scope = EVERYTHING) -> Why:
         )
     fact = None if code and len(found) != 1 else only_fact(found, wanted)
     entries, messages = read_records(store, snapshot, [fact.entry or "", *cited(fact)] if fact else [], scope)
+    view = partial(view_in, store, scope=scope)
     successor = facts.get(fact.successor or "") if fact else None
     return {
         "fact": view(fact) if fact else None,
