@@ -24,7 +24,7 @@ _DISTINCTIVE_LENGTH = 8
 _WORDS_SAID = vocabulary(
     """
     text content quote body old_body caption transcript name reason project
-    command paths todos errors subject branch title doubt
+    command folder paths todos errors subject branch title doubt
     """
 )
 
