@@ -4,8 +4,10 @@ import json
 import subprocess
 import threading
 import time
+from typing import get_type_hints, is_typeddict
 
 import pytest
+from agent_log import AgentLog
 from conftest import git
 from scenes import (
     MEMORY,
@@ -26,6 +28,8 @@ from scenes import (
 )
 
 from memctl.commands.forget import forget
+from memctl.commands.forget.scrub import Needle
+from memctl.records import events, types
 from memctl.store import Store
 from memctl.workspace.layout import Workspace
 from memctl.workspace.transaction import PURGE_LOCK, Locked, lock, transaction
@@ -275,3 +279,26 @@ def test_a_git_that_is_too_old_is_named_before_anything_is_touched(memctl, works
     assert "needs 99.0 or later" in memctl("forget", "zebra-991", "--yes", "--purge").err
     assert "needs 99.0 or later" in memctl("doctor", "--no-llm").out
     assert "zebra-991" in (workspace / "memory/MEMORY.md").read_text()
+
+
+@pytest.mark.parametrize("key", ["errors", "todos", "paths", "commits", "branch", "title", "folder"])
+def test_forget_finds_a_text_that_only_the_details_of_work_hold(memctl, workspace, tmp_path, key):
+    log = AgentLog(tmp_path).ask("tidy up the glaze tables").run("ls").say("Tidied.")
+    memctl("consolidate", "--no-llm", log.path)
+    [path] = (workspace / "memory/transcripts").rglob("*.jsonl")
+    first, *others = records(workspace, "transcripts")
+    values = {"commits": [{"hash": "5d2c9e1", "subject": SECRET}], "branch": SECRET, "title": SECRET, "folder": SECRET}
+    path.write_text("".join(json.dumps(one) + "\n" for one in [first | {key: values.get(key, [SECRET])}, *others]))
+    git(workspace, "commit", "-am", "Give the first message that detail")
+
+    memctl("forget", "zebrawood planter", "--yes")
+    assert files_holding(workspace, "zebrawood") == [] and files_holding(workspace, "Tidied.")
+
+
+def test_forget_searches_every_stored_key_that_holds_free_text():
+    ids = {"id", "ids", "call", "conversation", "precedes", "whole_of", "sources", "change", "target", "successor"}
+    ids |= {"entry", "hash", "session", "at", "said", "until", "period", "kind", "agent", "job", "file"}
+    handled_apart = {"source", "repository", "section", "tags", "summary"}  # They are blanked, or hold only counts.
+    shapes = [shape for module in (types, events) for shape in vars(module).values() if is_typeddict(shape)]
+    texts = {key for shape in shapes for key, kind in get_type_hints(shape).items() if kind in (str, list[str])}
+    assert {key for key in texts if not Needle(SECRET).is_in_record({key: SECRET})} <= ids | handled_apart

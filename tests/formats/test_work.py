@@ -4,7 +4,9 @@ import json
 
 import chats
 import pytest
+from agent_log import AgentLog
 from chats import claude, jsonl, said, stored, text_blocks, write
+from scenes import records
 
 from memctl.records.work import turns_of
 
@@ -275,3 +277,13 @@ def test_a_chat_that_a_script_started_is_marked(entrypoint, scripted, work):
     turn = work(steps_log(("Bash", {"command": "ls"}, "", False), entrypoint=entrypoint))
 
     assert {message.get("scripted") for message in turn.messages} == {scripted}
+
+
+def test_secrets_in_paths_and_to_dos_are_redacted(memctl, workspace, tmp_path):
+    token = "ghp_" + "a1B2c3" * 6
+    log = AgentLog(tmp_path).ask("rotate it").edit(f"keys/{token}.txt").plan([], [f"Revoke {token}"])
+    memctl("consolidate", "--no-llm", log.path)
+    kept = [
+        line for one in records(workspace, "transcripts") for key in ("paths", "todos") for line in one.get(key, [])
+    ]
+    assert kept == ["keys/[REDACTED].txt", "Revoke [REDACTED]"]

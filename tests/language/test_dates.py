@@ -63,5 +63,7 @@ def test_dates_off_the_calendar_are_passed_over(lead, words, today):
     assert resolve_dates(words, f"{today}T00:00:00+00:00").startswith(words)
 
 
-def test_a_search_as_of_the_first_day_of_the_calendar_does_not_fail(memctl):
-    assert "Traceback" not in memctl("search", "lunch last week", "--as-of", "0001-01-01").err
+def test_a_search_as_of_the_first_day_of_the_calendar_finds_nothing(memctl):
+    memctl("remember", "We had lunch at noon")
+    result = memctl("search", "lunch last week", "--as-of", "0001-01-01", "--json")
+    assert (result.code, result.json) == (0, [])

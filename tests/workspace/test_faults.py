@@ -31,6 +31,7 @@ from scenes import (
 
 from memctl.commands.facts import remember, set_pinned
 from memctl.store import Store
+from memctl.workspace import files
 from memctl.workspace.layout import Workspace
 
 TEA = "Tea is in the cupboard"
@@ -346,3 +347,16 @@ def test_the_same_beside_nanobots_own_store(memctl, workspace, request):
         f"\nnanobot's rows: {archived} of {int(appended)} archived, {len(cursors) - len(set(cursors))} doubled cursors"
     )
     assert archived >= 0.99 * int(appended)
+
+
+def test_a_line_that_an_editor_saves_during_a_write_is_kept(memctl, workspace, monkeypatch):
+    prepare, saves = files.prepare, ["- Saved by the editor\n"]
+
+    def prepare_as_the_editor_saves(target, content, staged):
+        prepare(target, content, staged)
+        if saves and b"Remembered meanwhile" in content and target.name == "MEMORY.md":
+            append(target, saves.pop())
+
+    monkeypatch.setattr(files, "prepare", prepare_as_the_editor_saves)
+    memctl("remember", "Remembered meanwhile")
+    assert sorted(lines(workspace)) == ["Remembered meanwhile", "Saved by the editor"]

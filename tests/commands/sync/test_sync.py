@@ -24,6 +24,8 @@ from scenes import (
     write_chat,
 )
 
+from memctl.workspace.git_remote import Remote
+
 PORT, TEA, SECRET = "Staging listens on port 6543", "Tea is in the cupboard", "The key is under the zebrawood planter"
 
 
@@ -138,18 +140,37 @@ def test_forgetting_wins_over_a_stale_clone(pair, remote, model, purge, order):
     assert [is_in_git(place, "zebrawood") for place in (*pair, remote)] == [not purge] * 3
 
 
+def test_what_another_machine_pushes_between_our_fetch_and_our_push_is_kept(pair, remote, tmp_path, monkeypatch):
+    desktop, laptop = pair
+    on(desktop, "remember", TEA)
+    on(laptop, "remember", SECRET)
+    push = Remote.push
+
+    def push_after_the_laptop(*arguments):
+        monkeypatch.setattr(Remote, "push", push)
+        on(laptop, "sync")
+        return push(*arguments)
+
+    monkeypatch.setattr(Remote, "push", push_after_the_laptop)
+    on(desktop, "sync")
+    on(tmp_path / "third", "init", "--clone", remote)
+    assert sorted(lines(tmp_path / "third")) == sorted([PORT, TEA, SECRET])
+
+
 def test_a_remote_cannot_plant_links_or_local_files_or_a_newer_format(pair, remote, tmp_path):
     plain = tmp_path / "plain"
     git(tmp_path, "clone", "--quiet", "--branch", "main", remote, "plain")
-    (plain / ".memctl").mkdir()
-    (plain / ".memctl/journal.json").write_text("{}")
+    local = [".memctl/nightly.json", ".MEMCTL/imported.json", "inbox/chat.md"]
+    for name in local:
+        (plain / name).parent.mkdir(exist_ok=True)
+        (plain / name).write_text("{}")
     (plain / USER).unlink()
     (plain / USER).symlink_to(tmp_path / "outside.md")
     git(plain, "add", "-A")
     git(plain, "commit", "-m", "plant")
     git(plain, "push", "--quiet")
     assert "left out" in on(pair[0], "sync").err
-    assert not (pair[0] / USER).is_symlink() and not (pair[0] / ".memctl/journal.json").exists()
+    assert not (pair[0] / USER).is_symlink() and not any((pair[0] / name).exists() for name in local)
 
     git(plain, "pull", "--quiet")
     (plain / "memctl.toml").write_text("format = 2\n")
