@@ -10,6 +10,7 @@ from memctl.base.errors import MemctlError
 from memctl.base.text import plural
 from memctl.commands.changes import recorded_changes
 from memctl.index import Index
+from memctl.ingest.unknown_tools import check_logs
 from memctl.store import Store
 from memctl.workspace import history, jsonl
 from memctl.workspace.change import Change
@@ -33,7 +34,14 @@ _FIX = "Run `memctl doctor --fix`."
 def check_workspace(store: Store, *, fix: bool) -> list[Check]:
     """Run each check of the workspace, after the repairs if `fix` is set."""
     repairs = {"repair": _repair} if fix else {}
-    looks = repairs | {"files": _files, "cursors": _cursors, "index": _index, "git": _git, "dream": _dream}
+    looks = repairs | {
+        "files": _files,
+        "cursors": _cursors,
+        "index": _index,
+        "git": _git,
+        "logs": check_logs,
+        "dream": _dream,
+    }
     return [check(name, partial(look, store)) for name, look in looks.items()]
 
 

@@ -4,12 +4,12 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import islice
 from typing import Literal
 
 from memctl.base.text import shorten
 from memctl.compression.messages import Item
 from memctl.compression.tokens import Count
+from memctl.formats.command_output import error_lines
 from memctl.formats.noise import without_injected
 from memctl.ingest.summarize import as_prose, sentence_score
 from memctl.language.markup import without_code
@@ -23,11 +23,6 @@ _MOST_ERRORS = 2
 _RUN = re.compile(r"[\w./~@\\-]+(?:://?[\w./~@-]+|:\\[\w.\\-]+)?")
 _FILE = re.compile(r"(?:.*[/\\][\w.-]*|[\w.-]{2,})\.[a-z][a-z0-9]{0,4}|[.~]{0,2}/[\w.-]+/[\w.].*|[^/]+/.+/.*")
 _IDENTIFIER = re.compile(r"[a-z][A-Z]|[A-Za-z0-9]_[A-Za-z0-9]|^--[a-z]{2}|^[A-Z]{2,}-\d")
-_ERROR = re.compile(
-    r"\w(?:Error|Exception)\b:|\b(?:error|Error|fatal|panic)[:\[]|\b(?:ERROR|FAIL|FAILED|ENOENT|EACCES)\b"
-    r"|No such file|command not found|Permission denied"
-)
-_ERROR_HINTS = ("rror", "xception", "ERROR", "FAIL", "fatal", "panic", "No such", "not found", "denied", "ENOENT")
 
 
 def names_in(text: str) -> list[str]:
@@ -47,10 +42,7 @@ def kind_of(name: str) -> Kind | None:
 
 def errors_in(text: str) -> list[str]:
     """Pick the first few error lines out of a text."""
-    if not any(hint in text for hint in _ERROR_HINTS):
-        return []
-    lines = (line for line in text.split("\n") if _ERROR.search(line, 0, 400))
-    return [shorten(line[:400], 160) for line in islice(lines, _MOST_ERRORS)]
+    return [shorten(line, 160) for line in error_lines(text)[:_MOST_ERRORS]]
 
 
 ASKED, DONE, ERRORS = "The user's goal and constraints", "Decisions and progress", "Errors that tools reported"

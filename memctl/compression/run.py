@@ -21,9 +21,10 @@ from memctl.compression.summary import (
     summary_message,
     written_body,
 )
-from memctl.compression.tasks import open_tasks, tasks_from
+from memctl.compression.tasks import open_tasks
 from memctl.compression.tokens import message_tokens
 from memctl.formats.fields import Json, mapping
+from memctl.formats.todos import TodoList
 from memctl.workspace.layout import Workspace
 
 if TYPE_CHECKING:
@@ -84,7 +85,7 @@ class Compression:
     def compress(self, save_to: Workspace | None, dry_run: bool) -> None:
         """Shorten the list. A dry run leaves the messages as they were, and measures an extractive summary."""
         options, planned = self._options, self._rules.before_planning()
-        tasks = open_tasks(self._items) if options.tasks is None else tasks_from(options.tasks)
+        tasks = open_tasks(self._items) if options.tasks is None else TodoList(options.tasks).open()
         plan = self._plan(planned, frame_tokens(self._items, tasks, bool(save_to), self._count))
         ids = self._save(save_to) if save_to and not dry_run else [[] for _ in self._items]
         shrinks = {item.position: shrunk for step, shrunk in plan.kept.items() for item in step.items}

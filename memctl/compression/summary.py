@@ -11,10 +11,11 @@ from memctl.base.text import clean
 from memctl.compression.extractive import ASKED, FILES, IDENTIFIERS, Notes
 from memctl.compression.messages import Item
 from memctl.compression.shrinking import LONGEST_ID_IN_TOKENS
-from memctl.compression.tasks import HEADING, Task, render_tasks
+from memctl.compression.tasks import HEADING, render_tasks
 from memctl.compression.tokens import Count, message_tokens
 from memctl.formats.fields import Json
 from memctl.formats.noise import SUMMARY
+from memctl.formats.todos import Todo
 from memctl.language.words import wrap
 from memctl.records.ids import short
 from memctl.workspace.templates import template
@@ -41,7 +42,7 @@ class Material:
     cut: list[Item]
     kept_text: str
     ids: list[str]
-    tasks: list[Task]
+    tasks: list[Todo]
 
     @property
     def earlier(self) -> str:
@@ -57,7 +58,7 @@ class Material:
         return [item for item in self.cut if not item.is_summary]
 
 
-def frame_tokens(items: list[Item], tasks: list[Task], saves: bool, count: Count) -> int:
+def frame_tokens(items: list[Item], tasks: list[Todo], saves: bool, count: Count) -> int:
     """Count what a summary costs before its body: the heading, the ids and the open tasks."""
     ids = [LONGEST_ID_IN_TOKENS, LONGEST_ID_IN_TOKENS.replace("1", "2")] if saves or _earlier_ids(items) else []
     return message_tokens(_message(ids, "", tasks), count) + _SEAM_TOKENS
@@ -88,7 +89,7 @@ def _earlier_ids(items: list[Item]) -> list[str]:
     return [id for item in items if item.is_summary for pair in _SAVED.findall(item.speech) for id in pair if id]
 
 
-def _message(ids: list[str], body: str, tasks: list[Task]) -> Json:
+def _message(ids: list[str], body: str, tasks: list[Todo]) -> Json:
     ends = " to ".join(dict.fromkeys(map(short, ids[:1] + ids[-1:])))
     saved = f"Saved as {ends}; use `memctl show ID` or `memctl search`." if ids else ""
     return {"role": "user", "content": "\n".join(filter(None, [SUMMARY, saved, body, render_tasks(tasks)]))}

@@ -26,6 +26,8 @@ class ToolResult:
     output: str
     failed: bool | None = None
     details: dict[str, object] = field(default_factory=dict)  # The result as data, which some agents log as well.
+    exit_code: int | None = None
+    is_cut: bool = False  # The log lacks the end of the output.
 
 
 @dataclass(slots=True)
@@ -47,6 +49,7 @@ class RawMessage:
     unredacted: str = ""  # Set by redaction if it changed the text, to know the message under other rules.
     folder: str = ""  # Where the agent was working.
     branch: str = ""
+    is_unknown: bool = False  # A call of which nothing was understood.
     tool: ToolCall | ToolResult | None = None  # Only until `WorkTracker` has made `work` of it.
 
     def disown(self) -> None:
@@ -66,9 +69,12 @@ class Chat:
     project: str = ""
     title: str = ""
     agent: str = ""  # The program whose log this is.
+    version: str = ""  # Of that program.
+    unread_calls: int = 0  # Records that look like tool calls, and are of no known type.
     remote: str = ""  # The address of the repository, where the log gives it.
     copied_from: list[str] = field(default_factory=list)  # Chats whose turns this one may start with.
     is_notes: bool = False
+    is_known_by_time: bool = True  # With no id, it is known by its opening's time as well as its words.
     is_scripted: bool = False  # A script or a timer started it.
     tidied: list[RawMessage] | None = None  # What `tidy` gave, if it was run ahead of time.
     misread_as: "Chat | None" = None  # The same file as release 0.1.0 read it, if that divided it otherwise.
@@ -109,6 +115,8 @@ class Source:
     line: int = 0
     skipped: int = 0  # Records that hold no message, or are of an unknown type.
     left_out: bool = False  # It holds something that is ignored on purpose, such as a subagent's work.
+    is_subagent: bool = False  # It is being read for the chat that started it, whose log `path` is.
+    subagent_logs: set[Path] = field(default_factory=set)  # Those that have been read for this input.
     read_from: Bookmark | None = None  # Only the log's end is given.
     bookmark: Bookmark | None = None  # Set by a reader that can go on from there.
     damage: list[str] = field(default_factory=list)
@@ -117,6 +125,11 @@ class Source:
     @property
     def place(self) -> str:
         return f"{self.name}, line {self.line}" if self.line else self.name
+
+    @property
+    def on_disk(self) -> Path | None:
+        """The path, if files can be looked for beside it. That of a zip's member is relative."""
+        return self.path if self.path and self.path.is_absolute() else None
 
     @property
     def suffix(self) -> str:

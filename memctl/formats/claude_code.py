@@ -3,23 +3,31 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
 from uuid import NAMESPACE_OID, uuid5
 
 from memctl.formats.chat import Bookmark, Chat, NeedsWholeLog, RawMessage, Source, ToolResult
-from memctl.formats.content import add_details, exchange, split_content
+from memctl.formats.content import exchange, is_call, split_content
 from memctl.formats.fields import Json, first, mapping, mappings, parsed, string
 from memctl.formats.noise import without_injected
 from memctl.formats.notices import CLAUDE_CODE_NOISE, is_automatic
+from memctl.formats.subagents import own_file, read_subagent, with_subagents
 from memctl.formats.tools import APPROVED_PLAN, WorkTracker
 
 _BOOKKEEPING = ("file-history-snapshot", "queue-operation", "last-prompt", "permission-mode")
-_NOT_SPEECH = ("isMeta", "isSidechain", "isCompactSummary", "isVisibleInTranscriptOnly", "isApiErrorMessage")
+_NOT_SPEECH = ("isMeta", "isCompactSummary", "isVisibleInTranscriptOnly", "isApiErrorMessage")
 _COMMANDS = ("<command-name>", "<command-message>")
 _RUN_THE_PLAN = "Implement the following plan:"
 _AFTER_THE_PLAN = "\n\nIf you need specific details from before exiting plan mode"
 _SDK_ENTRYPOINTS = ("sdk-cli", "sdk-ts", "sdk-py")
 _PLUGIN_FOLDER = re.compile(r"[/\\]\.claude(?:-[\w-]+|[/\\]plugins)(?:[/\\]|\Z)")
 _MAX_QUEUED = 100
+_NOTIFICATION = "<task-notification>"
+_EXIT_CODE = re.compile(r"exit code (\d{1,9})\)?\Z")
+_AGENT_ID = re.compile(r"^agentId: (\w+)", re.M)
+_KEPT_OF_STDOUT = 29_900
+_END_OF_SAVED_OUTPUT = 100_000  # In bytes.
 
 
 def recognises(record: Json) -> bool:
@@ -31,13 +39,16 @@ def read(records: Iterable[Json], source: Source) -> Iterator[Chat]:
     """Yield a chat for each session in the log."""
     sessions: dict[str, _Session] = {}
     for record in records:
-        source.left_out |= record.get("isSidechain") is True
+        if record.get("isSidechain") and not source.is_subagent:
+            source.left_out = True
+            source.skipped += 1
+            continue
         key = string(record.get("sessionId"))
         if key not in sessions:
             sessions[key] = _Session(key, source)
         sessions[key].add(record)
     spoken = [session for session in sessions.values() if session.chat.messages]
-    if source.read_from and (source.damage or len(spoken) != 1 or spoken[0].tree.loose_ends > 1):
+    if source.read_from and (source.damage or len(spoken) != 1 or spoken[0].looks_back()):
         raise NeedsWholeLog
     source.bookmark = spoken[0].bookmark if len(spoken) == 1 and spoken[0].is_a_persons() else None
     return (session.finish() for session in spoken)
@@ -58,9 +69,10 @@ class _Session:
 
     def __init__(self, session_id: str, source: Source) -> None:
         self.chat = Chat(id=session_id, agent="claude-code")
-        self._source, self._work, self.tree, self._queue = source, WorkTracker(), _Tree(), _Queue()
+        self._source, self._work, self._tree, self._queue = source, WorkTracker(), _Tree(), _Queue()
         self._folder = self._branch = self._entrypoint = self._own_command = ""
         self._has_custom_title = self._names_a_person = False
+        self._subagents: dict[str, str] = {}  # The id of each, by the call that started it.
         self.bookmark: Bookmark | None = None
         if earlier := source.read_from:
             self.chat.folders, self._names_a_person = earlier.folders.copy(), True
@@ -74,6 +86,7 @@ class _Session:
         messages = self._queue.apply(record, self._source) if kind == "queue-operation" else self._messages(record)
         if messages:
             self.chat.worked_in(record.get("cwd"))
+            self.chat.version = string(record.get("version")) or self.chat.version
             self._folder = string(record.get("cwd")) or self._folder
             self._branch = string(record.get("gitBranch", self._branch))
         else:
@@ -83,10 +96,14 @@ class _Session:
             message.folder, message.branch = self._folder, "" if self._branch == "HEAD" else self._branch
         is_prompt = kind == "user" and any(message.role == "user" and message.text for message in messages)
         messages = self._work.describe(messages)
-        self.tree.add(record, messages, is_prompt)
+        self._tree.add(record, messages, is_prompt)
         self.chat.messages += messages
         if is_prompt and self._queue.is_empty() and (uuid := string(record.get("uuid"))):
             self.bookmark = Bookmark(self._source.line, uuid, self.chat.folders.copy(), self._has_custom_title)
+
+    def looks_back(self) -> bool:
+        """Say whether the records that were read bear on earlier ones."""
+        return self._tree.loose_ends > 1 or self._work.looks_back
 
     def is_a_persons(self) -> bool:
         """Say whether the session is known to be a person's, whatever is added to it."""
@@ -97,9 +114,9 @@ class _Session:
         return bool(_PLUGIN_FOLDER.search(folder)) and "worktree" not in folder
 
     def finish(self) -> Chat:
-        self.tree.drop_rewound()
-        messages = self.chat.messages
-        if self.is_a_persons():
+        self._tree.drop_rewound()
+        messages = self.chat.messages = with_subagents(self.chat.messages, self._subagents_work())
+        if self.is_a_persons() or self._source.is_subagent:
             return self.chat
         if self._is_a_plugins():
             self._source.left_out = True
@@ -115,6 +132,45 @@ class _Session:
                     prompt.disown()
         return self.chat
 
+    def _subagents_work(self) -> dict[str, list[RawMessage]]:
+        if not (log := self._source.on_disk):
+            return {}
+        folder = log.with_suffix("") / "subagents"
+        # A teammate, or a subagent that was interrupted, is named only in the file beside its log.
+        for path in sorted(folder.glob("agent-*.meta.json")):
+            with suppress(OSError, ValueError):
+                about = parsed(path.read_text(encoding="utf-8")) if own_file(path, log.parent) else {}
+                self._subagents[string(about.get("toolUseId"))] = path.name.partition(".")[0].removeprefix("agent-")
+        return {
+            message.call: read_subagent(
+                folder / f"agent-{self._subagents[message.call]}.jsonl", log.parent, self._source, read
+            )
+            for message in self.chat.messages
+            if message.work.get("action") == "delegate" and message.call in self._subagents
+        }
+
+    def _notified(self, text: str) -> None:
+        """Note how each job ended that a notification names. Its id is missing from some, and so is its call's."""
+        for notice in text.split(f"</{_NOTIFICATION[1:]}")[:-1]:
+            head, _, report = notice.partition("<result>")
+            code = _EXIT_CODE.search(_inside("summary", head))
+            exit_code = int(code[1]) if code else {"completed": 0, "failed": 1}.get(_inside("status", head))
+            for job in filter(None, (_inside("task-id", head), _inside("tool-use-id", head))):
+                self._work.job_ended(job, report.rpartition("</result>")[0], exit_code)
+
+    def _add_details(self, messages: list[RawMessage], details: Json) -> None:
+        for message in messages:
+            if not isinstance(result := message.tool, ToolResult):
+                continue
+            result.details, named = details, _AGENT_ID.search(result.output[-1000:])
+            if agent := string(details.get("agentId")) or (named and named[1]):
+                self._subagents[message.call] = agent
+            # The model was shown only the start of a long output. The log has more of it, and a file has all.
+            if result.output.startswith("<persisted-output>") and (start := string(details.get("stdout"))):
+                saved = string(details.get("persistedOutputPath"))
+                end = _end_of_saved_output(saved, self._source) if saved else string(details.get("stderr"))
+                result.output, result.is_cut = f"{start}\n{end}", not end if saved else len(start) >= _KEPT_OF_STDOUT
+
     def _messages(self, record: Json) -> list[RawMessage]:
         kind, message, attachment = (
             record.get("type"),
@@ -125,7 +181,9 @@ class _Session:
         if kind == "attachment" and attachment.get("type") == "queued_command":
             kind, content = "user", attachment.get("prompt")
         if kind == "user":
-            self._queue.delivered(_text_of(content))
+            self._queue.delivered(text := _text_of(content), is_attached=bool(attachment))
+            if without_injected(text).lstrip().startswith(_NOTIFICATION):
+                self._notified(text)
         elif kind == "assistant":
             self._queue.answered()
         if (
@@ -136,10 +194,11 @@ class _Session:
             return []
         time, own_id = self._source.time(record.get("timestamp")), string(record.get("uuid"))
         if kind == "assistant":
+            self.chat.unread_calls += sum("input" in block and not is_call(block) for block in mappings(content))
             return split_content("assistant", content, time, own_id)
         self._entrypoint = self._entrypoint or string(record.get("entrypoint"))
         messages = split_content("user", content, time, own_id, typed=typed_text)
-        _add_details(messages, mapping(record.get("toolUseResult")))
+        self._add_details(messages, mapping(record.get("toolUseResult")))
         blank = RawMessage("user", "", time, own_id)
         return self._attributed(record | attachment, _text_of(content).lstrip(), messages, blank)
 
@@ -174,6 +233,7 @@ class _Queue:
     def __init__(self) -> None:
         self._waiting: list[tuple[str, object]] = []  # Each text, with the time at which it was typed.
         self._taken: list[RawMessage] = []
+        self._answered: list[RawMessage] = []
 
     def apply(self, record: Json, source: Source) -> list[RawMessage]:
         """Follow one operation on the queue, and return the prompts that it hands to the agent."""
@@ -199,14 +259,14 @@ class _Queue:
         self._taken += taken
         return taken
 
-    def delivered(self, text: str) -> None:
+    def delivered(self, text: str, *, is_attached: bool) -> None:
         """Note the text of a record, which says better than the queue does who wrote it."""
 
         def is_in_it(queued: str) -> bool:
             return queued == text.strip() or f"\n{queued}\n" in f"\n{text}\n" or (len(queued) > 20 and queued in text)
 
         self._waiting = [item for item in self._waiting if not is_in_it(item[0])]
-        for message in self._taken:
+        for message in self._taken + (self._answered if is_attached else []):
             message.dropped |= is_in_it(message.text)
 
     def is_empty(self) -> bool:
@@ -214,8 +274,8 @@ class _Queue:
         return not self._waiting
 
     def answered(self) -> None:
-        """Note a reply. The same words after it are a new prompt."""
-        self._taken.clear()
+        """Note a reply. The same words after it are a new prompt, unless they are attached as the queue's."""
+        self._taken, self._answered = [], self._taken or self._answered
 
 
 class _Tree:
@@ -265,13 +325,15 @@ def _inside(tag: str, text: str) -> str:
     return text.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0]
 
 
-def _add_details(messages: list[RawMessage], details: Json) -> None:
-    add_details(messages, details)
-    for message in messages:
-        # The model was shown only the start of a long output, but the log has more.
-        if isinstance(message.tool, ToolResult) and message.tool.output.startswith("<persisted-output>"):
-            whole = f"{string(details.get('stdout'))}\n{string(details.get('stderr'))}".strip()
-            message.tool.output = whole or message.tool.output
+def _end_of_saved_output(named: str, source: Source) -> str:
+    """Read the end of an output that Claude Code saved. Only its name is taken from the log, which may have moved."""
+    log = source.on_disk
+    if log and (path := own_file(log.with_suffix("") / "tool-results" / Path(named).name, log.parent)):
+        with suppress(OSError), path.open("rb") as file:
+            start = file.seek(max(path.stat().st_size - _END_OF_SAVED_OUTPUT, 0))
+            text = file.read().decode(errors="replace")
+            return text.partition("\n")[2] if start else text
+    return ""
 
 
 def _split_off_plan(prompt: RawMessage) -> RawMessage:

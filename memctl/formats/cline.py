@@ -122,7 +122,7 @@ class _Task:
     def _input(self, blocks: list[Json], untagged_is_typed: bool) -> list[RawMessage]:
         """Divide what was sent under the role `user` into tools' results and what a person typed."""
         found: list[RawMessage] = []
-        results: list[tuple[str, str, list[str], bool]] = []
+        results: list[tuple[str, str, list[str], bool | None]] = []
         for block in blocks:
             text = self._without_environment(string(block.get("text")))
             if is_result(block):
@@ -131,7 +131,7 @@ class _Task:
                 results.append((key, self._tools.get(key, ""), texts, failed))
             elif header := _RESULT.match(text):
                 key = self._waiting.pop(0) if self._waiting else ""
-                results.append((key, header[1], [text[header.end() :]], False))
+                results.append((key, header[1], [text[header.end() :]], None))
             elif results and not text.startswith(
                 ("[TASK RESUMPTION]", "New instructions for", "New message to", "<user_")
             ):
@@ -171,18 +171,21 @@ def _typed(text: str) -> str:
     return re.sub(r" \(see below for \w+ content\)", "", found[2]).strip() if found else ""
 
 
-def _output(block: Json) -> tuple[list[str], bool]:
-    """Get the texts of a result, and whether it failed. Newer tools give an item for each command or file."""
-    content = string(block.get("content"))
-    parts = mappings(parsed(f'{{"items": {content}}}').get("items")) if content.startswith('[{"') else []
-    parts = parts or _blocks(block)
+def _output(block: Json) -> tuple[list[str], bool | None]:
+    """Get the texts of a result, and whether it failed. Newer tools give one item, or one for each command or file."""
+    content = block.get("content")
+    if string(content).startswith(('[{"', '{"')):
+        content = parsed(f'{{"items": {content}}}').get("items")
+    listed = mappings(content if isinstance(content, list) else [content])
+    parts = listed if any("success" in item for item in listed) else _blocks(block)
     texts = [string(part.get(key)) for part in parts for key in ("text", "result", "error") if part.get(key)]
     if texts and (header := _RESULT.match(texts[0])):
         texts[0] = texts[0][header.end() :]
-    return texts, block.get("is_error") is True or any(part.get("success") is False for part in parts)
+    verdicts = [part["success"] for part in parts if "success" in part] + [False] * (block.get("is_error") is True)
+    return texts, not all(verdicts) if verdicts else None
 
 
-def _result(key: str, tool: str, texts: list[str], failed: bool) -> list[RawMessage]:
+def _result(key: str, tool: str, texts: list[str], failed: bool | None) -> list[RawMessage]:
     texts = [text for text in texts if text.strip()]
     if tool in _SPEAKING:
         answers = texts if tool == "ask_question" and not failed else map(_typed, texts)
@@ -200,5 +203,5 @@ def _result(key: str, tool: str, texts: list[str], failed: bool) -> list[RawMess
             )
         outputs.append(text)
     output = "\n".join(outputs).strip()
-    outcome = {"call_id": key, "content": output, "is_error": failed or output.startswith(_FAILED) or None}
+    outcome = {"call_id": key, "content": output, "is_error": output.startswith(_FAILED) or failed}
     return [result(outcome), *(RawMessage("user", words) for words in typed)]

@@ -15,15 +15,19 @@ MAX_ERROR_CHARACTERS = 8000
 _LINE_CHARACTERS = 300
 _EXCERPT_CHARACTERS = 300
 _LAST_LINES = 6
-_TRAILER_CHARACTERS = 600
+_TRAILER_CHARACTERS = 1500
 
 # What agents write above and below a command's own output. `job` names a command that is still running.
 _HEADERS = [
     re.compile(pattern)
     for pattern in (
+        r"Output too large\. Showing first .*\n",  # Gemini CLI
         r"<(?:untrusted_context|tool_use_error|persisted-output)>\n?",
+        r"(?P<cut>Output too large)(?: to read at once)? \((?s:.{0,1000}?)\nPreview \(first .*\n",
+        r"\.\.\.output truncated\.\.\.\s+Full output saved to: .*\n",  # opencode
+        r"Script failed\nWall time .*\nOutput:\s*(?:Script error:\n)?",  # Codex
+        r"Command is running in background\. PID: (?P<job>\d+)\.(?: Initial output:)?",  # Gemini CLI
         r"(?:Error: )?Exit code (?P<code>-?\d{1,9})(?:\n|\Z)",  # Claude Code
-        r"Command running in background with ID: (?P<job>\w+)[^\n]*",
         r"(?:<(?:retrieval_status|task_id|task_type|status)>[^<]*</\w+>\s*)+"
         r"(?:<exit_code>(?P<code>-?\d{1,9})</exit_code>\s*)?(?:<(?:output|stdout|stderr)>)?",
         # Codex. The first line repeats the command, which may have several.
@@ -40,6 +44,8 @@ _TRAILERS = [
     for pattern in (
         r"</(?:untrusted_context|tool_use_error|persisted-output|output|stdout|stderr)>(?:\s*<timestamp>.*)?",
         r"^(?:\[rerun: \w+\]|Shell cwd was reset to .*)",
+        r"^Command .{0,80}background.{0,20}?ID: (?P<job>\w+).*",
+        r"^<command (?=.*(?:background|running)).*?shellId: (?P<job>[\w-]+).*>",  # Copilot CLI
         r"^Process Group PGID: .*",
         r"^Background PIDs: .*",
         r"^Signal: .*",
@@ -49,6 +55,8 @@ _TRAILERS = [
         r"^[(<]?(?:Command |shellId: \S+ )?(?:exited|completed) with (?:exit )?code (?P<code>-?\d{1,9})[)>]?",
     )
 ]
+# Claude Code keeps 10,000 characters of a failed command's first 30,000. With this many gone, there were more.
+_CUT_TWICE = re.compile(r"\n\.\.\. \[200\d\d characters truncated\] \.\.\.\n")
 
 _ERROR = re.compile(
     # A label, as in `error:`, `fatal:`, `error[E0382]:`, `a.ts(3,1): error TS2322:` and ESLint's `3:1  error  text`.
@@ -66,12 +74,13 @@ _ERROR = re.compile(
     r"|(?i:command not found|: not found|no such file or directory|permission denied|operation not permitted"
     r"|connection refused|address already in use|no space left|segmentation fault|out of memory|timed out"
     r"|undefined reference|panicked at|is not recognized as)"
+    r"|(?i:(?:unknown|unrecognized|illegal|invalid) (?:flag|option|command|argument)s?\b)| Failed\Z"
     r"|(?:^|: )(?i:cannot|can't|could not|couldn't|unable to|failed to) \w"
 )
 # One of these is in every line that `_ERROR` matches, and they are far quicker to look for.
 _MAY_BE_AN_ERROR = re.compile(
-    r"err|fa[it]|panic|exc|not|n't|un[achd]|denied|re[fj]|crit|confl|no s|in use|fault|out of|timed|\*\*\*"
-    r"|e(?:no|acc|perm|xist|addr|conn|isdir|pipe)|^e[: ]|[×✗✘✕✖❌]|^[\w.]+\.\w+: "
+    r"err|fa[it]|panic|exc|not|n't|un[achdkr]|illeg|inval|denied|re[fj]|crit|confl|no s|in use|fault|out of|timed"
+    r"|\*\*\*|e(?:no|acc|perm|xist|addr|conn|isdir|pipe)|^e[: ]|[×✗✘✕✖❌]|^[\w.]+\.\w+: "
 )
 # Compilers and linters that print no label. `grep -n` prints the same, so it counts only where no file was shown.
 _DIAGNOSTIC = re.compile(r"\S+\.\w{1,5}:\d+:\d+: (?!(?i:warning|note|info|help)\b)\S")
@@ -98,6 +107,7 @@ _COMMIT = re.compile(r"^\[[^\s\]]+(?: \(root-commit\)| HEAD)? ([0-9a-f]{7,64})\]
 _COMMIT_SUBJECT = re.compile(
     r"\bgit [^\n]{0,200}?commit\b[^\n]{0,200}? -[a-z]*m ?(?:\"\$\(cat <<-? ?\S+\n\s*(.+)|\"([^\"\n]+)|'([^'\n]+))"
 )
+_MAY_COMMIT = re.compile(r"\bgit\s|\A(?!.*test).*(?:commit|release|bump|version)")
 _HASH = re.compile(r"(?<![\w.-])(?=[a-f]*\d)[0-9a-f]{7,64}(?![\w.-])")
 
 
@@ -107,6 +117,7 @@ class Output(NamedTuple):
     text: str
     exit_code: int | None = None
     job: str = ""  # The agent's name for the command, if it is still running.
+    is_cut: bool = False  # Its end is missing.
 
 
 class Summary(NamedTuple):
@@ -132,7 +143,8 @@ def unwrap(output: str) -> Output:
         if match := trailer.search(text, max(len(text) - _TRAILER_CHARACTERS, 0)):
             text = text[: match.start()]
             found = {key: value for key, value in match.groupdict().items() if value} | found
-    return Output(text.strip(), int(found["code"]) if "code" in found else None, found.get("job", ""))
+    code, is_cut = int(found["code"]) if "code" in found else None, "cut" in found or bool(_CUT_TWICE.search(text))
+    return Output(text.strip(), code, found.get("job", ""), is_cut)
 
 
 def judge_run(command: str, output: str, failed: bool | None = None) -> Summary:
@@ -155,15 +167,17 @@ def summarize_run(command: str, output: Output, failed: bool | None) -> Summary:
     if output.job:
         failed = None
     elif failed is None or (not failed and _hides_exit_code(command, steps[-1] if steps else "")):
-        if steps:
+        if output.is_cut:
+            failed = None
+        elif steps:
             failed = _failed_by_its_end(lines, errors, otherwise=failed)
         elif errors and only_looks:  # An error in a log is not the fault of `tail`.
             failed = True
     # When grep, diff or test exit with 1 to say "no", what they print is a file's text and no error.
-    if failed and (errors or not (only_looks and _SHOWS_FILES.search(command))):
+    if failed and not output.is_cut and (errors or not (only_looks and _SHOWS_FILES.search(command))):
         return _failure(lines, errors)
-    errors = _within_limits(errors)
-    return Summary(_joined(errors, lines[-3:]) if errors else _excerpt(lines, with_end=bool(steps)), errors, failed)
+    errors, end = _within_limits(errors), [] if output.is_cut else lines[-3:]
+    return Summary(_joined(errors, end) if errors else _excerpt(lines, with_end=bool(steps and end)), errors, failed)
 
 
 def summarize_failure(output: str) -> Summary:
@@ -172,9 +186,14 @@ def summarize_failure(output: str) -> Summary:
     return _failure(lines, _errors("", lines, only_looks=False))
 
 
+def error_lines(output: str) -> list[str]:
+    """Pick the lines that report an error out of any tool's output."""
+    return _errors("", _lines(output), only_looks=False)
+
+
 def commits_made(command: str, output: str) -> list[Commit]:
-    """List the commits that a command reports having made."""
-    if not main_steps(command):
+    """List the commits that a command reports having made. Those that a test suite prints are its fixtures'."""
+    if not any(map(_MAY_COMMIT.search, main_steps(command))):
         return []
     if reported := _COMMIT.findall(output):
         return [Commit(hash=hash, subject=subject.strip()) for hash, subject in reported[:MAX_ERROR_LINES]]
@@ -243,7 +262,7 @@ def _failure(lines: list[str], errors: list[str]) -> Summary:
     end = lines[-_LAST_LINES:]
     # A program that is called wrongly says why, and then how to call it.
     usage = next((place for place, line in enumerate(lines[:_LAST_LINES]) if line.lower().startswith("usage:")), 0)
-    errors = _within_limits(errors or lines[:usage] or (end if len(lines) <= _LAST_LINES else end[-3:]))
+    errors = _within_limits(lines[:usage] + errors or (end if len(lines) <= _LAST_LINES else end[-3:]))
     return Summary(_joined(errors, end), errors, True)
 
 

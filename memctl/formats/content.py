@@ -160,13 +160,6 @@ def exchange(
     return turns
 
 
-def add_details(messages: list[RawMessage], details: object) -> None:
-    """Give the results among the messages the data that the log holds beside their text."""
-    for message in messages:
-        if isinstance(message.tool, ToolResult):
-            message.tool.details = mapping(details)
-
-
 def _as_blocks(content: object) -> list[Json]:
     parts = [content] if isinstance(content, str | dict) else items(content)
     return [{"text": part} if isinstance(part, str) else mapping(part) for part in parts]

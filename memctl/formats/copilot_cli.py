@@ -1,13 +1,16 @@
 """Copilot CLI's sessions: the `events.jsonl` in each folder of `~/.copilot/session-state/`."""
 
+import re
 from collections.abc import Iterable, Iterator
 
-from memctl.formats.chat import Chat, RawMessage, Source
+from memctl.formats.chat import Chat, RawMessage, Source, ToolResult
 from memctl.formats.content import call, describe, result
-from memctl.formats.fields import Json, first, items, mapping, mappings, sessions, string
+from memctl.formats.fields import Json, first, integer, items, mapping, mappings, sessions, string
+from memctl.formats.subagents import final_reply, with_subagents
 from memctl.formats.tools import WorkTracker
 
 _EVENTS = ("session.start", "session.resume", "user.message", "assistant.message")
+_FROM_HOOKS = re.compile(r'\s*Tool "[^"\n]+" \w+\. Additional guidance from \w+ hooks:')
 
 
 def recognises(record: Json) -> bool:
@@ -16,12 +19,12 @@ def recognises(record: Json) -> bool:
 
 
 def read(records: Iterable[Json], source: Source) -> Iterator[Chat]:
-    """Yield a chat for each session, without its subagents' events."""
+    """Yield a chat for each session."""
     for header, events in sessions(records, lambda record: record.get("type") == "session.start"):
         session = _Session(mapping(header.get("data")), source)
         for event in events:
             session.add(event, mapping(event.get("data")))
-        yield session.chat
+        yield session.finish()
 
 
 class _Session:
@@ -31,6 +34,8 @@ class _Session:
         self.chat = Chat(
             id=string(header.get("sessionId")), agent="copilot", started=source.time(header.get("startTime"))
         )
+        self.chat.version = string(header.get("copilotVersion"))
+        self._subagents: dict[str, list[RawMessage]] = {}  # The messages of each, by the call that started it.
         self._source, self._work = source, WorkTracker()
         self._folder = self._branch = ""
         self._starts: dict[str, int] = {}  # For each event, the number of messages before it.
@@ -39,10 +44,16 @@ class _Session:
     def add(self, event: Json, data: Json) -> None:
         kind, own_id = event.get("type"), string(event.get("id"))
         self._starts[own_id] = len(self.chat.messages)
-        if event.get("agentId") or data.get("parentToolCallId"):
+        launch = string(data.get("parentToolCallId"))
+        if kind == "subagent.completed":
+            key = string(data.get("toolCallId"))
+            self._work.job_ended(key, final_reply(self._subagents.get(key, [])))
+        if event.get("agentId") and not launch:
             self._source.left_out = True
             return
-        if kind in ("session.start", "session.resume", "session.context_changed"):
+        if kind == "system.notification" and (job := string(mapping(data.get("kind")).get("shellId"))):
+            self._work.job_ended(job, exit_code=integer(data["kind"].get("exitCode")))
+        elif kind in ("session.start", "session.resume", "session.context_changed"):
             self._move_to(mapping(data.get("context")) or data)
         elif kind == "session.title_changed":
             self.chat.title = string(data.get("title"))
@@ -53,7 +64,13 @@ class _Session:
         for number, message in enumerate(messages):
             message.time, message.id, message.part = self._source.time(event.get("timestamp")), own_id, str(number)
             message.folder, message.branch = self._folder, self._branch
-        self.chat.messages += self._work.describe(messages)
+        (self._subagents.setdefault(launch, []) if launch else self.chat.messages).extend(self._work.describe(messages))
+
+    def finish(self) -> Chat:
+        for launch in reversed(self._subagents):  # The later may have been started by the earlier.
+            self._subagents[launch] = with_subagents(self._subagents[launch], self._subagents)
+        self.chat.messages = with_subagents(self.chat.messages, self._subagents)
+        return self.chat
 
     def _move_to(self, context: Json) -> None:
         if folder := string(context.get("cwd")):
@@ -80,10 +97,7 @@ class _Session:
         if kind in ("tool.execution_start", "tool.user_requested"):
             return self._call(data)
         if kind == "tool.execution_complete":
-            output = mapping(data.get("result")).get("content") or mapping(data.get("error")).get("message")
-            return [
-                result({"call_id": data.get("toolCallId"), "content": output, "is_error": data.get("success") is False})
-            ]
+            return [_result(data)]
         return [RawMessage("assistant", string(data.get("summary")))] if kind == "session.task_complete" else []
 
     def _call(self, request: Json) -> list[RawMessage]:
@@ -92,3 +106,13 @@ class _Session:
             return []
         self._calls.add(key)
         return [call({"name": first(request, "name", "toolName"), "input": request.get("arguments"), "id": key})]
+
+
+def _result(data: Json) -> RawMessage:
+    """Make the message for a tool's result. A command has `success` whatever its exit code."""
+    output = string(mapping(data.get("result")).get("content") or mapping(data.get("error")).get("message"))
+    outcome = {"content": _FROM_HOOKS.split(output, maxsplit=1)[0], "is_error": data.get("success") is False}
+    message = result(outcome | {"call_id": data.get("toolCallId")})
+    if isinstance(message.tool, ToolResult):
+        message.tool.exit_code = integer(mapping(data.get("shellExecution")).get("exitCode"))
+    return message

@@ -13,6 +13,11 @@ def string(value: object) -> str:
     return value if isinstance(value, str) else ""
 
 
+def integer(value: object) -> int | None:
+    """Read a JSON value as a whole number. One of another type is None."""
+    return value if isinstance(value, int) else None
+
+
 def mapping(value: object) -> Json:
     """Read a JSON value as an object. One of another type is empty."""
     return value if isinstance(value, dict) else {}

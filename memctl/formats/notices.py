@@ -38,6 +38,7 @@ _WRAPPED = r"(?:[^\n<]{0,80}sent a message[^\n<]{0,40}:\n)?<([\w-]+[-_](?:messag
 _OPENING = (
     r"Operation stopped by hook:|[A-Z]\w+(?::\w+)? (?:hook (?:feedback|blocking error)|operation blocked by hook)"
     r"|Warning: (?:apply_patch was requested|The maximum number of)|Automation: [^\n]*\nAutomation ID:"
+    r"|Base directory for this skill: "
 )
 
 

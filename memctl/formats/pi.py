@@ -29,7 +29,7 @@ _NOT_TYPED = re.compile(
 )
 # What stands around typed text: events since the last turn, the frame of a queue, a group's earlier messages.
 _FRAME = re.compile(
-    r"^System(?: \(untrusted\))?: \[[^\]\n]*\d\d:\d\d[^\]\n]*\].*(?:\nSystem.*)*"
+    r"^System(?: \(untrusted\))?: \[[^\]\n]*\d\d:\d\d[^\]\n]*\].*(?:\n.+)*"
     r"|^\[Queued messages while agent was busy\]$|^---\nQueued #\d+.*|^\[message_id: [^\]\n]*\]$"
     r"|^\[Startup context loaded by runtime\](?s:.*END_QUOTED_NOTES|.*?\n\n)"
     r"|^<<<BEGIN_(\w+)[^\n]*>>>(?s:.*?)(?:<<<END_\1[^\n]*>>>|\Z)"

@@ -20,6 +20,7 @@ from memctl.formats import (
     codex,
     copilot_chat,
     copilot_cli,
+    cursor,
     gemini,
     llm_logs,
     messages,
@@ -74,6 +75,7 @@ JSON_FORMATS: dict[str, JsonReader] = {
     "copilot-cli": copilot_cli,
     "open-webui": open_webui,
     "cline": cline,
+    "cursor": cursor,
     "messages": messages,
 }
 TEXT_FORMATS: dict[str, TextReader] = {

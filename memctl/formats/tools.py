@@ -1,80 +1,69 @@
-"""Describing each agent's own tools in common terms: what was run, read, edited and planned, and how it went."""
+"""Following a chat's tool calls to their results: what was run, edited, planned or delegated, and how it went."""
 
 import re
-import shlex
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from memctl.base.redaction import redact
-from memctl.formats import dialogs
+from memctl.base.text import shorten
+from memctl.formats import dialogs, todos
 from memctl.formats.chat import RawMessage, ToolCall, ToolResult
-from memctl.formats.command_output import Summary, commits_made, summarize_failure, summarize_run, unwrap
-from memctl.formats.fields import Json, first, items, mapping, mappings, parsed, string
+from memctl.formats.command_output import Output, Summary, commits_made, summarize_failure, summarize_run, unwrap
+from memctl.formats.fields import Json, first, mapping, mappings, parsed, string
+from memctl.formats.noise import without_injected
+from memctl.formats.tool_calls import MAX_LISTED, Kind, command_or_paths, kind_of
 from memctl.records.types import Role, Work
 
-MAX_COMMAND_CHARACTERS = 8000
-MAX_LISTED = 100  # Paths or to-dos on one call.
-_RECEIPT_CHARACTERS = 2000
 APPROVED_PLAN = "Approved plan:\n\n"
+MAX_REPORT_CHARACTERS = 16_000
+_TASK_CHARACTERS = 300
+_RECEIPT_CHARACTERS = 2000
+_JOB_CHARACTERS = 100_000
 
-Kind = Literal["run", "poll", "read", "edit", "todos", "add task", "update task", "ask", "propose", "other"]
-# Names are compared in lower case and without underscores, so that `read_file` and `ReadFile` are one.
-_NAMES: dict[Kind, str] = {
-    "run": "bash powershell shell shellcommand localshell container.exec execcommand exec terminal runshellcommand "
-    "executecommand runterminalcmd runterminalcommand runinterminal runcommands executebash",
-    "poll": "bashoutput taskoutput writestdin",
-    "read": "read readfile readfiles readmanyfiles view notebookread",
-    "edit": "edit multiedit write notebookedit applypatch patch replace writefile editfile create strreplace "
-    "strreplaceeditor strreplacebasededittool searchreplace writetofile replaceinfile applydiff insertcontent "
-    "deletefile editor",
-    "todos": "todowrite updateplan writetodos updatetodolist updatetodo",
-    "add task": "taskcreate",
-    "update task": "taskupdate",
-    "ask": "askuserquestion requestuserinput askuser question",
-    "propose": "exitplanmode",
-}
-_KINDS = {name: kind for kind, names in _NAMES.items() for name in names.split()}
-_PATH_KEYS = (
-    "file_path",
-    "filePath",
-    "path",
-    "absolute_path",
-    "notebook_path",
-    "target_file",
-    "paths",
-    "file_paths",
-    "include",
-)
-_FOLDER_KEYS = ("workdir", "cwd", "dir_path", "directory", "working_directory")
-_PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)", re.M)
-_OPEN_CHECKBOX = re.compile(r"^[ \t]*(?:[-*] )?\[[ -]\] (.+)", re.M)
-_CLOSED = ("completed", "done", "cancelled", "deleted")
-_TASK_NUMBER = re.compile(r"Task #(\w+)")
 _SAYS_IT_FAILED = re.compile(r"(?:Error|error|apply_patch verification failed)\b[^\n]{0,60}:")
-_WORKED, _NOT_RUN = "ok", "not run"
+_JOB_KEYS = ("session_id", "task_id", "bash_id", "shellId")
+_OUTPUT_FILE = re.compile(r"[/\\]tasks[/\\](\w+)\.output\Z")  # Claude Code has its model read a job's output from here.
+_LINE_NUMBER = re.compile(r"^ *\d+[\t→]", re.M)
+_LAUNCHED = re.compile(
+    r"(?:Async agent launched|Spawned successfully|Agent started in background)(?s:.*?)agent_?[Ii]d: ([\w@-]+)"
+    r'|\{"(?:task_name|agent_id)": ?"([^"]+)"'
+)
+_AROUND_A_REPORT = re.compile(
+    r"\ASubagent '.*' finished\.\nTermination Reason: \w+\nResult:\n"  # Gemini CLI
+    r"|^(?:</?task(?: id=.*|_result)?>|task_id: ses_.*)$"  # opencode
+    r"|^agentId: \w+ \(.*|^<usage>[^<]*</usage>",  # Claude Code
+    re.M,
+)
+_WORKED, _NOT_RUN, _RUNNING = "ok", "not run", "still running"
 
 
 @dataclass
 class _Call:
-    """What is remembered of a call until its result comes."""
+    """What is remembered of a call until its result comes or, for a job in the background, until it has ended."""
 
     kind: Kind
     message: RawMessage
     arguments: Json  # Empty unless the result needs them.
+    result: RawMessage | None = None
+    output: Output = field(default_factory=lambda: Output(""))  # All that is known of a job so far.
 
 
 class WorkTracker:
-    """Fills in `work` and `stored_text` on the tool messages of one chat, which it must be given in order."""
+    """Fills in `work` and `stored_text` on the tool messages of one chat, which it must be given in order.
+
+    What is learnt later of a job in the background goes on the result of the call that started it.
+    """
 
     def __init__(self) -> None:
+        self.looks_back = False  # Some call bears on one from before the first message that was given.
         self._calls: dict[str, _Call] = {}
-        self._jobs: dict[str, _Call] = {}  # Commands that went on running after their first result.
-        self._tasks: dict[str, str] = {}  # The open ones, by number.
+        self._jobs: dict[str, _Call] = {}  # By the agent's name for each, and by its call.
+        self._todos = todos.TodoList()
         self._calls_without_id = 0
 
     def describe(self, messages: Iterable[RawMessage]) -> list[RawMessage]:
-        """Return the messages, and after each result whatever the user said through it. Whole outputs are let go."""
+        """Return the messages, and after each result whatever was said through it. Whole outputs are let go."""
         described = []
         for message in messages:
             tool, message.tool = message.tool, None
@@ -89,6 +78,16 @@ class WorkTracker:
                 described += self._describe_result(message, tool)
         return described
 
+    def job_ended(self, job: str, text: str = "", exit_code: int | None = None) -> None:
+        """Note how a command in the background ended, with any output, or what a subagent there reported."""
+        if not (call := self._jobs.get(job)) or not call.result:
+            self.looks_back = True
+        elif call.kind == "delegate":
+            _record(call.result, call, Summary(_report(text), [], bool(exit_code) if text or exit_code else None))
+        elif exit_code is not None:
+            is_cut = not text and call.output.is_cut
+            _ran(call.result, call, Output(text or call.output.text, exit_code, is_cut=is_cut), None)
+
     def _join(self, message: RawMessage, tool: ToolCall | ToolResult) -> None:
         """Link a result to its call. Where a format gives calls no ids, that is the call before it."""
         self._calls_without_id += isinstance(tool, ToolCall)
@@ -96,80 +95,76 @@ class WorkTracker:
             message.call = f"#{self._calls_without_id}"
 
     def _describe_call(self, message: RawMessage, written: object) -> None:
-        kind = _KINDS.get(message.name.lower().replace("_", ""), "other")
-        arguments = {} if kind == "other" else mapping(written) or parsed(string(written)) or {"input": written}
+        kind = kind_of(message.name)
+        arguments = mapping(written) or parsed(string(written)) or {"input": written}
         if kind in ("run", "read", "edit"):
-            work = _command_or_paths(kind, arguments)
-            kind, arguments = work.get("action", "other"), {}  # type: ignore[assignment]
-        else:
-            work = self._plan(kind, arguments, message.call)
-        if work:
-            message.work = work
-            listed = work.get("paths") or work.get("todos", [])
-            message.stored_text = work.get("command") or "\n".join(listed) or "nothing left to do"
-        if message.call:
-            self._calls[message.call] = _Call(kind, message, arguments)
-            if kind != "poll":  # Its result is that of the command which it asks about.
-                message.work["call"] = message.call
+            message.work, arguments = command_or_paths(kind, arguments), {}
+            message.stored_text = message.work.get("command") or "\n".join(message.work.get("paths", []))
+            kind = message.work.get("action", "unknown")
+        elif kind == "delegate":
+            task = ": ".join(filter(None, (string(arguments.get(key)) for key in ("description", "prompt", "message"))))
+            message.work, message.stored_text = Work(action="delegate"), shorten(redact(task), _TASK_CHARACTERS)
+        elif kind == "plan" and todos.changes_one(arguments):
+            self.looks_back = True
+        elif kind == "plan" and first(arguments, *todos.LISTS) is not None:
+            self._plan(message, arguments)  # Some logs have no results, and a whole list needs none.
+        message.is_unknown = kind == "unknown"
+        message.work["call"] = message.call
+        self._calls[message.call] = _Call(kind, message, arguments)
 
-    def _plan(self, kind: Kind, arguments: Json, call: str) -> Work:
-        listed = first(arguments, "todos", "plan")
-        if kind == "todos" and isinstance(listed, str | list):
-            todos = _open_todos(listed)
-        elif kind == "add task" and (subject := string(arguments.get("subject"))):
-            self._tasks[call] = subject  # Its number comes with the result.
-            todos = list(self._tasks.values())
-        elif kind == "update task" and (number := str(arguments.get("taskId"))):
-            if arguments.get("status") in _CLOSED:
-                self._tasks.pop(number, None)
-            elif subject := string(arguments.get("subject")):
-                self._tasks[number] = subject
-            todos = list(self._tasks.values())
-        else:
-            return {}
-        return Work(action="plan", todos=todos[:MAX_LISTED])
+    def _plan(self, message: RawMessage, arguments: Json, answer: str = "") -> None:
+        self._todos.apply(arguments, answer)
+        message.work |= Work(action="plan", todos=[todo.text for todo in self._todos.open()][:MAX_LISTED])
+        message.stored_text = "\n".join(message.work["todos"]) or "nothing left to do"
 
     def _describe_result(self, message: RawMessage, result: ToolResult) -> list[RawMessage]:
         call = self._calls.pop(message.call, None)
-        if call and call.kind == "poll":
-            call = self._jobs.get(str(first(call.arguments, "session_id", "task_id", "bash_id"))) or call
         # A file may begin with the words of a refusal, so they count only if the tool is not known to have worked.
         may_be_refused = result.failed is not False or (call is not None and call.kind == "propose")
         if may_be_refused and (who := dialogs.stopped_by(result.output)):
-            return self._stopped(message, call, result, who)
-        if not call or call.kind == "other":
+            return _stopped(message, call, result, who)
+        if not call or call.kind in ("other", "unknown"):
             _record_other(message, call, result)
-        elif call.kind in ("run", "poll"):
-            self._ran(message, call, result)
-        elif result.failed or call.kind not in ("ask", "propose"):
+        elif call.kind == "run":
+            self._started(message, call, result)
+        elif call.kind == "poll":
+            self._polled(message, call, result)
+        elif call.kind == "delegate" and not result.failed:
+            self._delegated(message, call, result)
+        elif result.failed or call.kind not in ("say", "ask", "propose"):
             self._finished(message, call, result)
         else:
             return _said_in_dialog(message, call, result)
         return []
 
-    def _stopped(
-        self, message: RawMessage, call: _Call | None, result: ToolResult, who: Literal["user", "agent"]
-    ) -> list[RawMessage]:
-        reason = dialogs.reason_for_refusal(result.output)
-        if call or reason:
-            message.stored_text = _NOT_RUN
-        if call:
-            message.work = Work(call=call.message.call, stopped=who)
-        self._tasks.pop(message.call, None)
-        return [_speech(message, "user", reason, "reason")] if reason else []
-
-    def _ran(self, message: RawMessage, call: _Call, result: ToolResult) -> None:
-        output, command = unwrap(result.output), call.message.work.get("command", "?")
-        output = output._replace(job=output.job or string(result.details.get("backgroundTaskId")))
-        summary = summarize_run(command, output, result.failed)
+    def _started(self, message: RawMessage, call: _Call, result: ToolResult) -> None:
+        output = _output_of(result)
         if output.job:
-            self._jobs[output.job] = call
-            summary = summary._replace(text=summary.text or "still running")
-        if not summary.text and summary.failed:
-            summary = summary._replace(text=f"exit code {output.exit_code}" if output.exit_code else "failed")
-        _record(message, call, summary)
-        if commits := commits_made(command, output.text):
-            message.work["commits"] = commits
+            call.result, output = message, output._replace(is_cut=True)
+            self._jobs[output.job] = self._jobs[message.call] = call
+        _ran(message, call, output, result.failed)
+
+    def _polled(self, message: RawMessage, call: _Call, result: ToolResult) -> None:
+        job, output = self._jobs.get(str(first(call.arguments, *_JOB_KEYS))), _output_of(result)
+        self.looks_back |= not job
+        if not job or not job.result or job.kind != "run" or (result.failed and output.exit_code is None):
+            _record_other(message, call, result)
+            return
+        # Some agents give all the output so far, and others only what is new.
+        text = output.text if output.text.startswith(job.output.text) else f"{job.output.text}\n{output.text}"
+        running = job.output.job if output.exit_code is None else ""
+        _ran(job.result, job, output._replace(text=text[-_JOB_CHARACTERS:], job=running), None)
+        _record(message, call, Summary("", [], False))
+
+    def _delegated(self, message: RawMessage, call: _Call, result: ToolResult) -> None:
+        launched = _LAUNCHED.match(result.output)
+        if launched or result.details.get("isAsync"):
+            job = launched[1] or launched[2] if launched else string(result.details.get("agentId"))
+            call.result = message
+            self._jobs[job] = self._jobs[message.call] = call
+        _record(
+            message, call, Summary(_RUNNING, [], None) if call.result else Summary(_report(result.output), [], False)
+        )
 
     def _finished(self, message: RawMessage, call: _Call, result: ToolResult) -> None:
         """Keep of a read, an edit or a to-do list only whether it worked, and why not."""
@@ -180,12 +175,54 @@ class WorkTracker:
         elif failed is None:
             failed = "\n" not in output.text and bool(_SAYS_IT_FAILED.match(output.text))
         _record(message, call, summarize_failure(output.text) if failed else Summary("", [], False))
-        if (subject := self._tasks.pop(message.call, None)) and (number := _TASK_NUMBER.search(output.text)):
-            self._tasks[number[1]] = subject
+        if call.kind == "plan" and todos.changes_one(call.arguments) and not failed:
+            self._plan(call.message, call.arguments, output.text)
+        elif call.kind == "read" and not failed and (named := _OUTPUT_FILE.search(call.message.stored_text)):
+            self._read_output(named[1], _LINE_NUMBER.sub("", unwrap(result.output).text))
+
+    def _read_output(self, name: str, text: str) -> None:
+        job = self._jobs.get(name)
+        self.looks_back |= not job
+        if job and job.result and job.kind == "run":
+            _ran(job.result, job, job.output._replace(text=text, is_cut=bool(job.output.job)), None)
+
+
+def _output_of(result: ToolResult) -> Output:
+    """Unwrap a command's output. What the log says of it as data comes before what its text says."""
+    output = unwrap(result.output)
+    return Output(
+        output.text,
+        output.exit_code if result.exit_code is None else result.exit_code,
+        string(result.details.get("backgroundTaskId")) or output.job,
+        result.is_cut or output.is_cut,
+    )
+
+
+def _ran(message: RawMessage, call: _Call, output: Output, failed: bool | None) -> None:
+    command, call.output = call.message.work["command"], output
+    summary = summarize_run(command, output, failed)
+    if not summary.text and output.job:
+        summary = summary._replace(text=_RUNNING)
+    elif not summary.text and summary.failed:
+        summary = summary._replace(text=f"exit code {output.exit_code}" if output.exit_code else "failed")
+    _record(message, call, summary)
+    if commits := commits_made(command, output.text):
+        message.work["commits"] = commits
+
+
+def _stopped(
+    message: RawMessage, call: _Call | None, result: ToolResult, who: Literal["user", "agent"]
+) -> list[RawMessage]:
+    reason = dialogs.reason_for_refusal(result.output)
+    if call or reason:
+        message.stored_text = _NOT_RUN
+    if call:
+        message.work = Work(call=message.call, stopped=who)
+    return [_speech(message, "user", reason, "reason")] if reason else []
 
 
 def _record(message: RawMessage, call: _Call, summary: Summary) -> None:
-    message.stored_text = summary.text or _WORKED
+    message.stored_text = summary.text or (_WORKED if summary.failed is False else "no output")
     message.work = Work(call=call.message.call)
     if summary.failed is not None:
         message.work["failed"] = summary.failed
@@ -194,65 +231,36 @@ def _record(message: RawMessage, call: _Call, summary: Summary) -> None:
 
 
 def _record_other(message: RawMessage, call: _Call | None, result: ToolResult) -> None:
-    """Note how the call of an unknown tool went. The start of its output is kept as it is."""
+    """Note how the call of a tool with no `action` went. The start of its output is kept as it is."""
     message.work = Work(call=message.call) if call else Work()
-    failed = result.failed
-    if failed is None and _SAYS_IT_FAILED.match(result.output):
-        failed = True
-    if failed:
+    if result.failed or (result.failed is None and _SAYS_IT_FAILED.match(result.output)):
         message.work |= Work(failed=True, errors=summarize_failure(unwrap(result.output).text).errors)
-    elif call and failed is not None:
+    elif call and result.failed is False:
         message.work["failed"] = False
 
 
-def _command_or_paths(kind: Kind, arguments: Json) -> Work:
-    """Describe a call that runs, reads or edits. One whose arguments are not as expected gets no description."""
-    several = "\n".join(map(_listed_command, items(arguments.get("commands"))))
-    command = _command_line(first(arguments, "command", "cmd") or several) if kind == "run" else ""
-    patch = command if command.startswith("apply_patch") else string(first(arguments, "input", "patch", "patchText"))
-    if patched := _PATCHED_FILE.findall(patch):
-        return Work(action="edit", paths=list(dict.fromkeys(path.strip() for path in patched))[:MAX_LISTED])
-    if kind == "run":
-        if len(command) > MAX_COMMAND_CHARACTERS:
-            command = redact(command)[: MAX_COMMAND_CHARACTERS - 1] + "…"  # A secret must not be cut in half.
-        return Work(action="run", command=command, folder=string(first(arguments, *_FOLDER_KEYS))) if command else {}
-    named = first(arguments, *_PATH_KEYS) or [file.get("path") for file in mappings(arguments.get("files"))]
-    paths = [path for path in items(named) or [named] if string(path)][:MAX_LISTED]
-    is_read = kind == "read" or arguments.get("command") == "view"
-    return Work(action="read" if is_read else "edit", paths=paths) if paths else {}
-
-
-def _command_line(command: object) -> str:
-    """Write an argument list as a shell would take it, without the `bash -lc` around a script."""
-    words = [word for word in items(command) if isinstance(word, str)]
-    if len(words) == 3 and words[1] in ("-c", "-lc", "-Command"):
-        return words[2].strip()
-    return "\n".join(words) if words[:1] == ["apply_patch"] else shlex.join(words) or string(command).strip()
-
-
-def _listed_command(item: object) -> str:
-    """Write one of the commands that Cline runs at once, which is a line or else a program with its `args`."""
-    return string(item) or _command_line([mapping(item).get("command"), *items(mapping(item).get("args"))])
-
-
-def _open_todos(listed: object) -> list[str]:
-    if isinstance(listed, str):
-        return _OPEN_CHECKBOX.findall(listed)
-    texts = (
-        first(todo, "content", "step", "description") for todo in mappings(listed) if todo.get("status") not in _CLOSED
-    )
-    return [text for text in texts if string(text)]
+def _report(output: str) -> str:
+    """Take a subagent's words out of what its agent wrapped them in. Of too many, keep the start and the end."""
+    text = _AROUND_A_REPORT.sub("", without_injected(output)).strip()
+    text, half = string(parsed(text).get("response")) or text, MAX_REPORT_CHARACTERS // 2
+    if len(text) > MAX_REPORT_CHARACTERS:
+        text = redact(text)  # A secret must not be cut in half.
+    return text if len(text) <= MAX_REPORT_CHARACTERS else f"{text[:half]}\n…\n{text[-half:]}"
 
 
 def _said_in_dialog(message: RawMessage, call: _Call, result: ToolResult) -> list[RawMessage]:
-    said = []
+    said, questions = [], mappings(call.arguments.get("questions"))
+    message.work = Work(call=message.call, failed=False)
+    if call.kind == "say":
+        words = [call.arguments.get("message"), *(first(question, "title", "question") for question in questions)]
+        said.append(_speech(message, "assistant", "\n".join(filter(None, map(string, words))), "said"))
     if call.kind == "propose" and (plan := string(result.details.get("plan") or call.arguments.get("plan"))):
         said.append(_speech(message, "assistant", APPROVED_PLAN + plan, "plan"))
     if call.kind == "ask":
         for number, (question, answer) in enumerate(dialogs.answers(call.arguments, result.output, result.details)):
             said += [_speech(message, "assistant", question, f"question {number}")] if question else []
             said.append(_speech(message, "user", answer, f"answer {number}"))
-    if said or any(question.get("isSecret") for question in mappings(call.arguments.get("questions"))):
+    if said or any(question.get("isSecret") for question in questions):
         message.stored_text = _WORKED
     return said
 

@@ -69,6 +69,8 @@ def _run_parts(run: Run) -> list[Part]:
 def _call_parts(call: Message, *, is_last_plan: bool) -> list[Part]:
     if call["action"] == "plan":  # Each list replaces the one before it.
         form, text = forms.TODO if is_last_plan else forms.OUTPUT, "; ".join(call.get("todos", []))
+    elif call["action"] == "delegate":
+        form, text = forms.OUTPUT, call["text"]
     else:
         form, text = forms.EDIT if call["action"] == "edit" else forms.READ, ", ".join(call.get("paths", []))
     return [Part(form, part) for _, part in split(text or call["text"])]

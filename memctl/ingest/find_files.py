@@ -18,7 +18,7 @@ from memctl.workspace.settings import config_path, folder_in
 
 log = logging.getLogger(__name__)
 
-AGENT_FOLDERS = (".claude", ".codex", ".gemini", ".copilot", ".cline", ".pi", ".openclaw", ".nanobot")
+AGENT_FOLDERS = (".claude", ".codex", ".gemini", ".copilot", ".cursor", ".cline", ".pi", ".openclaw", ".nanobot")
 
 
 def agent_homes() -> dict[str, Path]:
@@ -42,6 +42,7 @@ def usual_places() -> list[tuple[str, Path]]:
         ("Codex CLI", homes["codex"] / "archived_sessions"),
         ("Gemini CLI", homes["gemini"] / "tmp"),
         ("Copilot CLI", home / ".copilot" / "session-state"),
+        ("Cursor", home / ".cursor" / "projects"),
         ("Cline", home / ".cline" / "data" / "tasks"),
         *(("Cline", folder) for folder in tasks if folder.parent.name.endswith(("claude-dev", "roo-cline"))),
         ("pi", home / ".pi" / "agent" / "sessions"),
@@ -64,8 +65,10 @@ def unreadable_stores() -> list[tuple[str, Path, str]]:
     return [(agent, path, advice) for agent, pattern, advice in patterns for path in sorted(Path.home().glob(pattern))]
 
 
-# Subagents' work, tool output saved beside a log, and other people's packages.
+# What is read only through the log that it belongs to, and other people's packages.
 _SKIPPED_FOLDERS = ("subagents", "tool-results", "tool-outputs", "node_modules", "site-packages", "__MACOSX")
+# Cline and Copilot CLI keep a folder for each chat. The checklists and plans in it are the agent's.
+_LOGS_WITH_A_FOLDER = ("api_conversation_history.json", "events.jsonl")
 # nanobot and Gemini CLI save these beside a log: copies of it, with the injected context and no times.
 _CHECKPOINT = re.compile(r".*\.checkpoint\.json|checkpoint-.*\.json|checkpoints")
 _IN_A_WORKSPACE = {"memory", "prompts", "AGENTS.md", "HEARTBEAT.md", "TOOLS.md", SKILLS, SETTINGS, LOCAL, *DOCUMENTS}
@@ -118,6 +121,7 @@ class Walk:
             self._problems.append(f"Cannot read {folder}: {error.strerror}. Check its permissions.")
             return
         ours = _IN_A_WORKSPACE if any(entry.name == SETTINGS for entry in entries) else ()
+        logs_only = logs_only or any(entry.name in _LOGS_WITH_A_FOLDER for entry in entries)
         for entry in entries:
             if entry.name in ours or not self._may_read(entry):
                 continue

@@ -29,6 +29,7 @@ from memctl.ingest.read_ahead import Parsed, ReadAhead, read_ahead
 from memctl.ingest.reports import ImportReport
 from memctl.ingest.seen_files import SeenFiles
 from memctl.ingest.sources import sources_of
+from memctl.ingest.unknown_tools import UnknownTools
 from memctl.projects import Projects
 from memctl.records.times import parse_day
 from memctl.store import Store
@@ -101,7 +102,7 @@ class Importer:
             messages=0, conversations=0, known=0, updated=0, excluded=0, skipped_records=0,
             files=0, unchanged_files=0, other_files=0, formats={}, problems=[],
         )  # fmt: skip
-        self._problems = self._report["problems"]
+        self._problems, self._unknown_tools = self._report["problems"], UnknownTools()
         first_day = parse_day(since, "--since")
         self.batches = Batches(store, self._report, projects, self._exclusions, first_day, self._remember_files)
 
@@ -119,6 +120,7 @@ class Importer:
                 self._store.progress("Reading files", done, len(changed))
                 self._import(file, ahead, ends_only)
         self.batches.commit()
+        self._unknown_tools.report(self._store)
         return self._report
 
     def run_on_messages(self, messages: Sequence[Mapping[str, Any]], conversation: str | None) -> ImportReport:
@@ -202,6 +204,7 @@ class Importer:
             chat.project = self._project or chat.project
         for folder in self._folders:
             chat.worked_in(folder)
+        self._unknown_tools.count(chat)
         self.batches.add(chat, origin, saved)
 
     def _chats(

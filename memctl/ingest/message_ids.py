@@ -216,7 +216,7 @@ def _opening(chat: Chat) -> RawMessage:
 
 def _by_opening(chat: Chat) -> str:
     opening = _opening(chat)
-    time = opening.time or chat.started
+    time = opening.time or chat.started if chat.is_known_by_time else None
     written = (time.astimezone(UTC) if time.tzinfo else time).isoformat(timespec="seconds") if time else ""
     return make_id(CONVERSATION, chat.label, _role(opening), opening.text, written)
 

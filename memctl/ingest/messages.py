@@ -3,14 +3,15 @@
 from collections.abc import Mapping
 from datetime import datetime
 from functools import lru_cache
+from posixpath import join
 
 from memctl.formats.chat import Chat, RawMessage
 from memctl.ingest.clean import label, tidy_work
-from memctl.ingest.places import relative_path
+from memctl.ingest.places import commits_elsewhere, relative_path
 from memctl.projects import Place
 from memctl.records.sessions import sessions_named_by
 from memctl.records.times import stamp
-from memctl.records.types import Message
+from memctl.records.types import Message, Work
 
 _label = lru_cache(maxsize=16)(label)  # Every message of a chat has the same few.
 
@@ -31,7 +32,7 @@ def as_messages(
     at, places = stamp(time or otherwise), places or {}
     folder, place = next(iter(places.items()), ("", Place("", "")))
     session = _label(chat.id) if chat.agent and chat.id not in sessions_named_by(source) else ""
-    messages = []
+    messages, calls = [], {raw.call: raw.work for raw in chat.messages if "command" in raw.work}
     for raw, id in zip(chat.messages, ids, strict=True):
         if (raw.time or chat.is_notes) and raw.time is not time:
             time, at = raw.time, stamp(raw.time or otherwise)
@@ -43,7 +44,7 @@ def as_messages(
         if session:
             message["session"] = session
         if raw.work:
-            _add_work(message, raw, folder, place)
+            _add_work(message, raw, calls.get(raw.call, {}), folder, place)
         if not time:
             message["undated"] = True
         messages.append(message)
@@ -69,8 +70,10 @@ def _add_labels(message: Message, raw: RawMessage, chat: Chat, place: Place) -> 
         message["title"] = _label(chat.title)
 
 
-def _add_work(message: Message, raw: RawMessage, folder: str, place: Place) -> None:
+def _add_work(message: Message, raw: RawMessage, call: Work, folder: str, place: Place) -> None:
     work = raw.work.copy()
+    if "commits" in work and commits_elsewhere(call.get("command", ""), join(folder, call.get("folder", "")), place):
+        del work["commits"]
     if "paths" in work:
         work["paths"] = list(dict.fromkeys(relative_path(path, folder, place) for path in work["paths"]))
     if "command" in work and (inside := relative_path(work.pop("folder", "") or ".", folder, place)) != ".":

@@ -9,6 +9,9 @@ from memctl.ingest.exclusions import folder_hash
 from memctl.projects import Place, Projects
 
 _DRIVE = re.compile(r"[A-Za-z]:[/\\]")
+_TEMPORARY = ("/tmp", "/private/tmp", "/var/tmp", "/var/folders", "/private/var/folders")
+_MOVE = re.compile(r"(?:(?:^|[;&(])\s*(?:cd|pushd)|\bgit -C) +([^\s;&|)]+)", re.M)
+_MAKES_A_REPOSITORY = re.compile(r"\bgit (?:-C \S+ )?init\b|\bmktemp\b|\$\{?TMPDIR")
 
 
 class Places:
@@ -76,9 +79,18 @@ def relative_path(path: str, folder: str, place: Place) -> str:
     return whole
 
 
+def commits_elsewhere(command: str, folder: str, place: Place) -> bool:
+    """Say whether a command that began in `folder` made its commits in a throwaway repository."""
+    before = command.partition("git commit")[0]
+    moves = [target.strip("\"'") for target in _MOVE.findall(before)]
+    if moves and _MAKES_A_REPOSITORY.search(before):
+        return True
+    where = relative_path(posixpath.join(".", *moves), folder, place)
+    return any(_is_within(where, root) for root in _TEMPORARY)
+
+
 def _is_scratch(folder: str, before: Place) -> bool:
-    temporary = ("/tmp", "/private/tmp", "/var/tmp", "/var/folders", "/private/var/folders")
-    return any(_is_within(folder, root) and not _is_within(before.top, root) for root in temporary)
+    return any(_is_within(folder, root) and not _is_within(before.top, root) for root in _TEMPORARY)
 
 
 def _is_within(path: str, folder: str) -> bool:

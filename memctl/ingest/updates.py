@@ -6,6 +6,7 @@ Other words or new keys are a later version, with `whole_of`. Another role, proj
 import json
 from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, cast
 
 from memctl.base.text import normalise
@@ -40,12 +41,13 @@ def compare(index: Index, chat: Chat, messages: list[Message], known: set[str], 
     kept = {message["id"]: message for message, raw in zip(messages, chat.messages, strict=True) if not raw.dropped}
     versions = _stored_versions(index, chat, messages, known)
     amended, erased = (index.amendments(versions), index.erased(known)) if known else ({}, set())
-    update = Update(_new(chat, messages, known, erased, versions))
+    withheld = _beside_forgotten(chat, messages, known, erased) if erased and not chat.is_notes else set()
+    update = Update([one for one in _new(chat, messages, known, erased, versions) if one["id"] not in withheld])
     for id, stored in versions.items():
         was = amended.get(id, {})
         if amendment := _amendment(kept.get(id), stored[0], was, certain, bool(chat.project)):
             update.amendments[id] = amendment
-        if id in kept and _is_outgrown(kept[id], stored):
+        if id in kept and id not in withheld and _is_outgrown(kept[id], stored):
             update.messages.append(_version(kept[id], stored))
     if not chat.is_notes:
         _label_chat(chat, kept, versions, update)
@@ -89,6 +91,21 @@ def _stored_versions(index: Index, chat: Chat, messages: list[Message], known: s
         if message.get("whole_of") in versions:
             versions[message["whole_of"]].append(message)
     return versions
+
+
+def _beside_forgotten(chat: Chat, messages: list[Message], known: set[str], erased: set[str]) -> set[str]:
+    """Find the messages that may repeat what was forgotten: the agent's, in the stored part of a turn that lost some.
+
+    An older release may have stored less of them, or nothing, so `forget` had no way to find the words there.
+    """
+    withheld: set[str] = set()
+    starts = [place for place, raw in enumerate(chat.messages) if raw.role == "user" or not place]
+    for start, end in pairwise([*starts, len(messages)]):
+        ids = [message["id"] for message in messages[start:end]]
+        if not erased.isdisjoint(ids):
+            stored = max(place for place, id in enumerate(ids) if id in known)
+            withheld.update(one["id"] for one in messages[start : start + stored + 1] if one["role"] != "user")
+    return withheld
 
 
 def _new(

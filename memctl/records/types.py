@@ -33,8 +33,9 @@ class Work(TypedDict, total=False):
     """What a coding agent's tool call did, in the same terms for every agent. An unknown tool has no `action`."""
 
     call: str  # The same on a call and on its result.
+    subagent: bool  # On both: the call was a subagent's.
     # On the call.
-    action: Literal["run", "edit", "read", "plan"]
+    action: Literal["run", "edit", "read", "plan", "delegate"]  # The result of the last is a subagent's report.
     command: str
     folder: str  # Where the command began, written as paths are. Left out at the top of the repository.
     paths: list[str]  # Relative to the repository, where they are inside it.

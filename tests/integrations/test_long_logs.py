@@ -77,3 +77,16 @@ def test_a_damaged_line_is_named_by_its_place_in_the_whole_log(memctl, log, stop
     stop(log.ask("pack the crate").say("It is packed."))
     assert found(memctl, "crate")
     assert "line 9" in memctl("consolidate", "--no-llm", log.path).err
+
+
+def test_tasks_and_jobs_from_before_the_bookmark_are_followed(memctl, log, stop):
+    log._use("TaskCreate", {"subject": "Wedge the clay"}, "Task #1 created")
+    log._use("TaskCreate", {"subject": "Sweep the floor"}, "Task #2 created")
+    log.run("just cool", "Command running in background with ID: b1.").say("Planned.")
+    stop(log.ask("what comes first?").say("The clay."))
+    stop(log.ask("do that one")._use("TaskUpdate", {"taskId": "1", "status": "completed"}, "Updated").say("Done."))
+    assert is_complete(memctl, log) and "Sweep the floor" in memctl("pack", "--project", "kiln").out
+
+    stop(log.ask("how is the kiln?").say("Cooling."))
+    stop(log.ask("<task-notification><task-id>b1</task-id><status>failed</status></task-notification>").say("Oh."))
+    assert is_complete(memctl, log)
