@@ -1,4 +1,4 @@
-"""What code can tell about a model's sentence without understanding it, in any language and with no list of words.
+"""What code can tell about a model's sentence without understanding it, in any language.
 
 A number, path or name that occurs nowhere in the source was probably invented, and so was a sentence that shares
 almost no words with it. Both are only grounds for doubt. Whether a sentence is true is for the review to say.
@@ -8,6 +8,8 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from functools import cached_property
+
+from memctl.language.lexicon import COMMON_ABBREVIATIONS
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Thai, kana, Han and Hangul.
 _WORD = re.compile(rf"[{_UNSPACED}]+|(?:[^\W\d_{_UNSPACED}]|[\u0900-\u0963\u0980-\u0dff])+")
@@ -134,7 +136,7 @@ def invented_detail(text: str, sources: list[SourceText], *, quotes: str | None 
         if (may_replace or not is_small) and not any(source.has_number(number) for source in sources):
             return f"the number {number!r}"
     for name in names(_NAME_OF_SEVERAL_WORDS.sub(lambda name: _unless_abbreviated(name[0], sources), text)):
-        is_noun = name.istitle() and sources[0].capitalises_nouns
+        is_noun = sources[0].capitalises_nouns if name.istitle() else _is_common_abbreviation(name, text)
         if not is_noun and not any(source.has_name(name) for source in sources):
             return f"the name {name!r}"
     return None
@@ -178,6 +180,13 @@ def paths(text: str) -> list[str]:
 def details(text: str) -> set[str]:
     """The names and numbers of a text, in a form for comparing."""
     return {*map(_folded, names(text)), *map(_digits, _NUMBER.findall(text))}
+
+
+def _is_common_abbreviation(word: str, text: str) -> bool:
+    """Tell "the UI", "an ORM" and "PRs" from a name such as "MIT", which cannot be counted."""
+    stem = word.removesuffix("s")
+    is_counted = stem != word or re.search(rf"\b(?i:an?|any|each|every) {word}\b(?! [^\W\d])", text)
+    return stem.isupper() and bool(stem.lower() in COMMON_ABBREVIATIONS or is_counted)
 
 
 def _unless_abbreviated(name: str, sources: list[SourceText]) -> str:

@@ -13,6 +13,8 @@ STOP_WORDS = vocabulary(
     的 了 是 我 你 他 她 在 吗 呢 什 么 什么 哪 は が を に の か 는 은 을 를
     """
 )
+# Written in capitals, but common nouns and not names.
+COMMON_ABBREVIATIONS = vocabulary("ai api cd ci cli cpu db gui id ide ok os pc pr qa sdk tv ui url ux")
 # Left out when two statements are compared: more of English, then German, Spanish, French, Italian, Portuguese and
 # Russian. "User" is among them, since a model writes it where a person writes "I".
 FUNCTION_WORDS = STOP_WORDS | vocabulary(

@@ -63,7 +63,7 @@ def start_of(text: str) -> datetime | None:
     """Read the day, and the time if there is one, with which a stamp such as "2026-03-02 09:10-09:40" opens."""
     if found := _START_OF_SPAN.match(text):
         with suppress(ValueError):
-            return datetime.strptime(f"{found[1]} {found[2] or '0:00'}", "%Y-%m-%d %H:%M")
+            return datetime.fromisoformat(f"{found[1]} {found[2] or '00:00':0>5}")
     return None
 
 
@@ -181,10 +181,16 @@ def _advance(cursor: int, rows: list[Record], dreamed: set[str]) -> int:
 
 
 def trim(lines: list[_Line], keep: int, dream_cursor: int) -> list[_Line]:
-    """Another program's rows wait for its dream. Ours are pending in the archive, and can go at any time."""
-    old = len(lines) - keep
+    """Keep the newest rows. Another program's older ones wait for its dream; ours are pending in the archive."""
+    if len(lines) <= keep:
+        return lines
+    # Rows are not appended in time order: old chats can be imported late, and a model reads the newest first.
+    times = [datetime.min]
+    for _, row in lines:
+        times.append((start_of(row["timestamp"]) if row else None) or times[-1])
+    old = set(sorted(range(len(lines)), key=lambda number: times[number + 1])[: len(lines) - keep])
     return [
         (line, row)
         for number, (line, row) in enumerate(lines)
-        if number >= old or not row or (not is_ours(row) and row["cursor"] > dream_cursor)
+        if number not in old or not row or (not is_ours(row) and row["cursor"] > dream_cursor)
     ]

@@ -236,3 +236,10 @@ def test_any_text_gets_a_verdict(said, text):
     sources = talk("user> " + said)
     assert isinstance(ChatWords(sources).doubt(text, [{"id": "m0", "quote": said}], SourceText("")), str | None)
     assert is_restatement(said, text) == is_restatement(text, said)
+
+
+@pytest.mark.parametrize(
+    ("word", "is_doubted"), [("the UI", False), ("an ORM.", False), ("DTOs", False), ("MIT", True)]
+)
+def test_an_ordinary_abbreviation_is_no_invented_name(word, is_doubted):
+    assert bool(doubt(f"Totals are rounded by {word}", "totals are rounded on screen")) == is_doubted
