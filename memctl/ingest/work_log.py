@@ -3,13 +3,10 @@
 from collections.abc import Iterable
 
 from memctl.base.text import shorten
-from memctl.language.prose import listed, opening, prose
+from memctl.language.prose import BRIEF_OUTCOME, BRIEF_REQUEST, LEADS_TO, listed, opening, prose, stands_alone
 from memctl.records.work import Turn
 
-LEADS_TO = " → "
-BRIEF_REQUEST, BRIEF_OUTCOME = 100, 170  # In characters.
 _CHANGED = " (changed "
-_WORDS_OF_A_REQUEST = 4  # Fewer are mostly a go-ahead, such as "yes, commit".
 _PATHS_IN_A_LINE = 3
 
 
@@ -35,8 +32,7 @@ def fitted(lines: list[str], limit: int) -> str:
 
 def is_request(turn: Turn) -> bool:
     """Say whether a turn opens with words that mean something by themselves."""
-    text = turn.request["text"] if turn.request else ""
-    return len(text.split()) >= _WORDS_OF_A_REQUEST or (len(text) > 8 and not text.isascii())
+    return turn.request is not None and stands_alone(turn.request["text"])
 
 
 def _line(turn: Turn) -> str:

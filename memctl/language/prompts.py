@@ -20,6 +20,18 @@ _RESUME = (
     r"|\b(?:last|previous) (?:session|chat)\b|\b(?:left|still|remains?) to\b|\bstill (?:open|left|failing)\b"
     r"|\bwhat (?:was|were|did|have) (?:i|we) (?:been |last |just )?(?:do|done|doing|work\w*)\b|\bstatus of\b"
 )
+_LOOKS_BACK = (
+    r"\b(?:did(?:n.t)?|had(?:n.t)?) (?:we|i)\b|\bwhat was\b|\b(?:we|i) (?:decided|agreed|chose|discussed|used to)\b"
+    r"|\b(?:last|the other) (?:time|week|month|day)\b|\byesterday\b|\b(?:earlier|previous|another) (?:chat|session)"
+    r"|\b(?:do you|remind me|if you) (?:remember|recall|what|how|why)\b|\bwhy (?:do|are) we (?:use|using|have)\b"
+)
+_PASTED_ERROR = r"(?m)\w(?:Error|Exception)(?::| \[)|^\W*(?i:error|fatal|panic)\b.{0,20}:|^Traceback |\bERR!"
+# A pull request or a ticket; a commit; a branch.
+_REFERENCE = (
+    r"(?:#|\b(?i:pr|mr|issue|ticket) ?|/(?:pull|issues|merge_requests)/)(\d{2,})\b|\b([A-Z]{2,10}-\d{2,})\b"
+    r"|\b((?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,40})\b(?!-)|(?<![\w/])((?:feat|feature|fix|bugfix|chore|hotfix)/[\w./-]*\w)"
+    r"|\bbranch [`'\"]?(\w+[/-][\w./-]*\w)"
+)
 # With a date or one of the phrases above, these still name no subject.
 RECAP_WORDS = vocabulary(
     """
@@ -51,6 +63,20 @@ class Intent(NamedTuple):
 def is_question(text: str, words: list[str]) -> bool:
     """Say whether a text, with these words in lower case, is a question."""
     return text.rstrip().endswith(("?", "？", "؟")) or not _QUESTION_WORDS.isdisjoint(words[:1])
+
+
+def refers_back(prompt: str) -> str:
+    """Say in a few words how a prompt points beyond its own chat. Most do not."""
+    if re.search(f"{_LOOKS_BACK}|{_RESUME}", prompt.lower()):
+        return "a question about the past"
+    if re.search(_PASTED_ERROR, prompt):
+        return "a pasted error"
+    return "a named pull request, ticket, commit or branch" if references(prompt) else ""
+
+
+def references(prompt: str) -> list[str]:
+    """List the pull requests, tickets, commits and branches that a prompt names, in lower case."""
+    return ["".join(groups).lower() for groups in re.findall(_REFERENCE, prompt)]
 
 
 def intent_of(text: str, words: list[str]) -> Intent:

@@ -7,6 +7,7 @@ from hashlib import sha256
 from memctl.base.text import normalise
 
 MESSAGE, ENTRY, FACT, EVENT, CHANGE, CONVERSATION = "m", "e", "f", "v", "c", "t"
+HINT = "h"  # It is derived by the index, and is no record.
 SHOWN_LENGTH = 9
 _ID_OR_PREFIX = re.compile(r"[mefvct][0-9a-f]{4,20}")
 

@@ -4,7 +4,8 @@ from typing import TypedDict
 
 from memctl.base.text import shorten
 from memctl.commands.why.makers import Certainty, Maker
-from memctl.ingest.work_log import is_request, opening, prose
+from memctl.ingest.work_log import is_request
+from memctl.language.prose import opening, prose
 from memctl.language.rules import is_correction
 from memctl.records.sessions import resume_command, session_of
 from memctl.records.work import Turn

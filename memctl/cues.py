@@ -1,0 +1,68 @@
+"""Looking up the index's cues, which say what in a prompt or a tool call brings which line or hint.
+
+An agent makes about ten calls to a prompt, and nearly all bring nothing. So this module, which is all that a hook
+loads to find that out, imports no more than it must: even `typing` would add a sixth to the hook's time.
+"""
+
+import json
+import re
+import sqlite3
+from collections import namedtuple
+
+from memctl.language.triggers import is_triggered, keys_in
+
+# Where a cue's terms are looked for. WHEN and BEFORE, a line's triggers, are looked for everywhere.
+COMMAND, ERROR, FILE = "command", "error", "file"
+
+_LONGEST_TEXT = 20_000  # Characters, from each end of a prompt or a command.
+_LINES_AT_EACH_END, _LONGEST_LINE, _SIGNATURE_WORDS = 60, 300, 10
+_COLOUR = r"\x1b\[[0-9;]*m"
+_ORIGIN = r"^.*?: line \d+: |^(?:</?\w+>|E |Output: |Error: |error: |\s)+"
+_VARYING = r"(?<![\w.])(?:[A-Za-z]:|~)?(?:[/\\][^\s/\\'\"]+)+[/\\]|\w*\d\w*|</\w+>"
+
+
+class Cue(namedtuple("Cue", "kind terms item")):
+    """Terms that bring a line or a hint."""
+
+    def name(self, moment: str) -> str:
+        """Name the cue at a kind of moment, for a chat's list of those that are spent."""
+        return f"{self.item} {self.kind} {moment}"
+
+
+class Act:
+    """What a user or an agent has just done: a prompt, or a call with what is known of its result."""
+
+    def __init__(self, text: str = "", *, tool: str = "", paths: tuple[str, ...] = (), output: str = "") -> None:
+        self.text = text if len(text) <= 2 * _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}\n{text[-_LONGEST_TEXT:]}"
+        self.tool, self.paths = tool, paths
+        lines = output.split("\n")
+        del lines[_LINES_AT_EACH_END:-_LINES_AT_EACH_END]
+        self.output = [line[:_LONGEST_LINE] for line in lines if line]
+
+
+def cues_of(db: sqlite3.Connection, act: Act) -> list[Cue]:
+    """Find the cues that an act matches, whatever their project."""
+    everything = "\n".join([act.text, act.tool, *act.output])
+    keys = [*keys_in("\n".join([everything, *act.paths])), *filter(None, map(signature, act.output))]
+    query = "select kind, terms, item from cues where key in (select value from json_each(?)) order by item"
+    found = list(map(Cue._make, db.execute(query, (json.dumps(keys),))))
+    # A command or a prompt names its files among its words.
+    paths = [*act.paths, *re.findall(r"[^\s'\"`@=:,;()<>|]*[./][^\s'\"`:,;()<>|]*\w", act.text)] if found else []
+
+    def matches(kind: str, term: str) -> bool:
+        if kind == ERROR:
+            return True  # Its key is its whole signature.
+        if kind == COMMAND:
+            return bool(act.tool) and is_triggered(term, f"{act.tool} {act.text}", [])
+        if kind == FILE:
+            return bool(act.tool) and term in (path.replace("\\", "/").removeprefix("./") for path in paths)
+        return is_triggered(term, everything, paths)
+
+    return [cue for cue in found if all(matches(cue.kind, term) for term in cue.terms.split("\n"))]
+
+
+def signature(error: str) -> str:
+    """Reduce a line of an error to what is the same each time: no numbers, folders or colours. Too little is none."""
+    line = re.sub(_ORIGIN, "", re.sub(_COLOUR, "", error) if "\x1b" in error else error)
+    words = re.findall(r"[^\W_]+", re.sub(_VARYING, " ", line).casefold())[:_SIGNATURE_WORDS]
+    return " ".join(words) if len(words) > 2 else ""

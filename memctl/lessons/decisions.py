@@ -1,0 +1,60 @@
+"""Decisions about a file: what the user ruled, corrected or gave a reason for, in a turn that then changed it."""
+
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+from typing import TypedDict
+
+from memctl.base.text import vocabulary
+from memctl.cues import FILE
+from memctl.language.prompts import is_question
+from memctl.language.prose import opening, prose
+from memctl.language.rules import is_correction, is_rule
+from memctl.language.words import words
+from memctl.lessons.hints import Hint, Seen
+from memctl.records.work import Turn
+
+_MOST_FILES = 2  # A turn that changed more was not about any one of them.
+_LONGEST_REQUEST, _LONGEST_OUTCOME = 260, 160
+_REASONS = vocabulary("because deliberately intentionally purpose since")
+# A sentence with one of these steers how the work is handed in, and not what is in the file.
+_PROCEDURE = vocabulary("branch commit merge plan pr prs push review")
+
+
+class Decision(TypedDict):
+    """What the user decided about some files."""
+
+    source: str
+    paths: list[str]
+    text: str
+
+
+def decision_in(turn: Turn, own: list[str]) -> Decision | None:
+    """Note a decision among the user's own sentences, with the files that it names or that were changed for it."""
+    stated = [sentence for sentence in own if not is_question(sentence, words(sentence))]
+    if not (turn.request and any(map(_decides, stated))):
+        return None
+    touched = dict.fromkeys(path for run in turn.calls for path in run.call.get("paths", []))
+    named = [path for path in touched if any(PurePosixPath(path).name in sentence for sentence in stated)]
+    paths = [path for path in named or turn.changed if not path.startswith(("/", "~", ".."))]
+    if not 0 < len(paths) <= _MOST_FILES:
+        return None
+    said = " ".join(stated)
+    said = said if len(said) <= _LONGEST_REQUEST else opening(" ".join(filter(_decides, stated)), _LONGEST_REQUEST)
+    done = f" Reply: {opening(prose(turn.outcome['text']), _LONGEST_OUTCOME)}" if turn.outcome else ""
+    return Decision(source=turn.request["id"], paths=paths, text=f'"{said}"{done}')
+
+
+def _decides(sentence: str) -> bool:
+    spoken = words(sentence)
+    is_firm = is_rule(sentence) or is_correction(sentence) or not _REASONS.isdisjoint(spoken)
+    return is_firm and _PROCEDURE.isdisjoint(spoken)
+
+
+def decisions(turns: list[Seen[Decision | None]]) -> Iterator[Hint]:
+    """Gather the latest decision about each file."""
+    taken: set[str] = set()
+    for chat, at, decision in reversed(turns):
+        if decision and (paths := [path for path in decision["paths"] if path not in taken]):
+            taken.update(paths)
+            text, cues = f"{', '.join(paths)}, {at[:10]}: {decision['text']}", tuple((FILE, (one,)) for one in paths)
+            yield Hint("decision", decision["source"], text, at, [chat], [decision["source"]], cues=cues)

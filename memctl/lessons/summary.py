@@ -1,0 +1,87 @@
+"""A turn in brief, from which recaps of chats are written without reading their messages."""
+
+import re
+from collections.abc import Iterator
+from typing import TypedDict
+
+from memctl.base.text import clean, one_line, shorten
+from memctl.language.prose import opening, prose, stands_alone
+from memctl.language.rules import is_correction
+from memctl.lessons.pitfalls import was_given_up
+from memctl.records.types import Commit
+from memctl.records.work import Run, Turn, command_names, main_steps
+
+_REQUEST, _OUTCOME, _ERROR, _SHORT = 200, 420, 200, 100  # In characters.
+_TRIVIAL_EXCHANGE = 80
+_MOST_FAILURES = 2
+_REVERTS = r"(?i)\b(?:revert\w*|undo|undid|roll(?:ed)? (?:\w+ )?back|(?:put|take|change) \w+ (?:back|out))\b"
+_STILL_WRONG = r"(?i)\b(?:still|didn.?t (?:work|help|fix)|not work\w*|made it worse|broke|actually|instead)\b"
+_PROPOSES = r"(?i)\?|\b(?:could|would|suggest|propose|recommend|options?|either)\b"
+
+
+class TurnSummary(TypedDict):
+    """What was asked in a turn, and what came of it."""
+
+    request: str
+    is_request: bool  # It means something by itself, unlike a go-ahead.
+    corrects: bool  # The request turns down what was done before.
+    reverts: bool
+    proposes: bool  # The closing reply leaves something for the user to decide.
+    outcome: str | None  # The opening of the closing reply. None if the turn was cut short.
+    changed: list[str]
+    commits: list[Commit]
+    todos: list[str] | None  # Those left open, if the turn touched the list.
+    failing: list[str] | None  # The commands that it left failing, with their errors. None if it ran none.
+
+
+def summary_of(turn: Turn) -> TurnSummary:
+    """Sum up a turn."""
+    has_run = any(main_steps(run.command) for run in turn.runs)
+    request = shorten(prose(turn.request["text"]), _REQUEST) if turn.request else ""
+    outcome = opening(prose(turn.outcome["text"]), _OUTCOME) if turn.outcome else None
+    reverts = bool(re.search(_REVERTS, f"{request} {(outcome or '')[:_SHORT]}"))
+    return TurnSummary(
+        request=request,
+        is_request=turn.request is not None and stands_alone(turn.request["text"]),
+        corrects=reverts or is_correction(request) or bool(re.search(_STILL_WRONG, request)),
+        reverts=reverts,
+        proposes=turn.outcome is not None and bool(re.search(_PROPOSES, turn.outcome["text"])),
+        outcome=outcome,
+        changed=[one_line(clean(path)) for path in turn.changed],
+        commits=[Commit(hash=one["hash"][:8], subject=shorten(one["subject"], _SHORT)) for one in turn.commits],
+        todos=None if turn.todos is None else [shorten(todo, _SHORT) for todo in turn.todos],
+        failing=[_failure(run) for run in _still_failing(turn)[-_MOST_FAILURES:]] if has_run else None,
+    )
+
+
+def texts_of(summary: TurnSummary) -> Iterator[str]:
+    """List the texts of a summary that a recap prints."""
+    yield from (summary["request"], summary["outcome"] or "", *summary["changed"])
+    yield from (text for commit in summary["commits"] for text in (commit["hash"], commit["subject"]))
+    yield from (*(summary["todos"] or []), *(summary["failing"] or []))
+
+
+def has_substance(turn: Turn, summary: TurnSummary) -> bool:
+    """Say whether a turn did or found something, or asked something that got more than a word in reply."""
+    said = sum(len(message["text"]) for message in turn.messages)
+    is_over_at_once = turn.outcome is not None and len(turn.messages) == 2 and said < _TRIVIAL_EXCHANGE
+    has_done = turn.changed or turn.commits or summary["failing"]
+    return bool(has_done or (summary["is_request"] and not is_over_at_once))
+
+
+def _still_failing(turn: Turn) -> list[Run]:
+    """Find the failed commands, less those that passed afterwards or gave way to one that did."""
+    runs = turn.runs
+    latest = {name: run for run in runs if run.failed or run.passed for name in command_names(run.command)}
+    return [
+        run
+        for place, run in enumerate(turn.calls)
+        if run.failed and any(latest[name] is run for name in command_names(run.command))
+        if all(latest[name].failed for name in command_names(run.command))
+        if not was_given_up(run, turn.calls[place + 1 :])
+    ]
+
+
+def _failure(run: Run) -> str:
+    command = shorten(" && ".join(main_steps(run.command)), _SHORT)
+    return ": ".join(filter(None, [command, shorten("; ".join(map(one_line, run.errors)), _ERROR)]))
