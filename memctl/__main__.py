@@ -12,10 +12,10 @@ def main() -> None:
     atexit.register(gc.freeze)
     workspace, args = _split_workspace(sys.argv[1:])
     if args[:1] == ["hook"] and "--help" not in args:
-        # The hook runs before every prompt, and Typer alone takes longer than its whole allowance.
+        # The hook runs at every tool call, and Typer alone takes longer than its whole allowance.
         from memctl.integrations import hook
 
-        hook.main(workspace)
+        hook.main(workspace, *args[1:2])
     else:
         from memctl.cli.app import run
 

@@ -15,7 +15,7 @@ from memctl.base.text import clean, shorten
 from memctl.index.scope import Scope
 from memctl.store import Store
 from memctl.workspace import local_state
-from memctl.workspace.checkouts import Checkout, find_checkout, first_commit, remote_key, superprojects
+from memctl.workspace.checkouts import Checkout, branch_at, find_checkout, first_commit, remote_key, superprojects
 
 _FOLDERS = "folders.jsonl"
 _MAX_NAME_CHARACTERS = 100
@@ -75,15 +75,15 @@ class Projects:
     def scope_at(self, folder: str) -> Scope:
         """Make the scope of a reader who works in a folder."""
         parents = (self.of_folder(top) for top in superprojects(folder))
-        return self._scope(self.of_folder(folder), tuple(filter(None, parents)))
+        return replace(self._scope(self.of_folder(folder), tuple(filter(None, parents))), branch=branch_at(folder))
 
     def resolved(self, scope: Scope) -> Scope:
-        """Read the `--project` of a scope. Only a folder can tell which repositories a submodule is in."""
+        """Read the `--project` of a scope. Only a folder has a branch, and can be a submodule of other projects."""
         if not (given := scope.project):
             return scope
         project = self.named(given)
         found = self.scope_at(str(expanded(given).resolve())) if _FOLDER_ARGUMENT.match(given) else self._scope(project)
-        return replace(scope, project=project, parents=found.parents, aliases=found.aliases)
+        return replace(scope, project=project, parents=found.parents, aliases=found.aliases, branch=found.branch)
 
     def _scope(self, project: str | None, parents: tuple[str, ...] = ()) -> Scope:
         return Scope(project, parents=parents, aliases=self._store.workspace.settings.project_aliases)

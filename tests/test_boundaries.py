@@ -5,7 +5,7 @@ import json
 import pytest
 from mcp.server.mcpserver.exceptions import ToolError
 
-from memctl.integrations import hook
+from memctl.integrations import chat_hook as hook
 from memctl.integrations.background import _store
 from memctl.mcp_server import Tools
 from tests.agent_log import AgentLog

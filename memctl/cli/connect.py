@@ -1,16 +1,19 @@
 """memctl connect, and the help of memctl hook"""
 
+from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from memctl.cli import output
 from memctl.cli.options import DryRun, Json
-from memctl.integrations.agents import AgentName, agent_named
+from memctl.integrations.agents import AGENTS, agent_named
 from memctl.workspace.layout import Workspace
 
 if TYPE_CHECKING:
     from memctl.integrations.connect import Connection
+
+AgentName = StrEnum("AgentName", AGENTS)  # type: ignore[misc]
 
 
 def connect(
@@ -22,7 +25,8 @@ def connect(
 ) -> None:
     """Give an agent this memory: add memctl's hooks and MCP server to its settings.
 
-    From then on its chats start with a briefing, get a small pack for each prompt, and are stored turn by turn.
+    From then on its chats start with a briefing, get a line or two when a prompt or a tool call needs one,
+    and are stored turn by turn.
 
     \b
     memctl connect claude --dry-run
@@ -30,13 +34,16 @@ def connect(
     from memctl.integrations import connect as agents
 
     if remove:
-        report = agents.disconnect(agent, dry_run=dry_run)
+        report = agents.disconnect(agent.value, dry_run=dry_run)
     else:
-        report = agents.connect(agent, Workspace.open(context.obj).root, dry_run=dry_run)
+        report = agents.connect(agent.value, Workspace.open(context.obj).root, dry_run=dry_run)
     output.show(report, as_json, lambda report: _wording(report, dry_run))
 
 
-def hook(context: typer.Context) -> None:
+def hook(
+    context: typer.Context,
+    agent: Annotated[AgentName | None, typer.Argument(help="Default: told by the event.")] = None,
+) -> None:
     """What a connected agent runs: its event on stdin, context for the chat on stdout. Always exits 0.
 
     \b
@@ -44,7 +51,7 @@ def hook(context: typer.Context) -> None:
     """
     from memctl.integrations.hook import main
 
-    main(context.obj)
+    main(context.obj, agent)
 
 
 def _wording(report: "Connection", dry_run: bool) -> str:

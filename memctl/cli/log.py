@@ -76,7 +76,9 @@ def _given(found: "list[GivenToChat]") -> str:
     for one in found:
         chat, what = output.paint(short(one["conversation"]), "yellow"), plural(one["tokens"], "token")
         place = f" in {clean(one['project'])}" if one["project"] else ""
-        moment = "as its briefing" if one["kind"] == "briefing" else "for a prompt"
-        lines.append(f"{chat}  {local_minute(one['at'])}  {what} {moment}{place}")
+        moment = {"briefing": "as its briefing", "prompt": "for a prompt", "tool": "for a tool call"}[one["kind"]]
+        whose = f" to subagent {clean(one['subagent'])}" if one["subagent"] else ""
+        why = " (the hook ran out of time)" if one["timed_out"] else f" ({one['cause']})" if one["cause"] else ""
+        lines.append(f"{chat}  {local_minute(one['at'])}  {what}{whose} {moment}{place}{why}")
         lines += [f"    {short(item['id'])}  {shorten(item['text'], 100) or '(gone)'}" for item in one["items"]]
     return "\n".join(lines) or "The hooks have given nothing on this machine yet. To set them up: memctl connect claude"

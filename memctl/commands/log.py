@@ -6,6 +6,7 @@ from typing import TypedDict
 from memctl.base.text import shorten
 from memctl.commands.changes import find_change, recorded_changes
 from memctl.index.reading import IndexReader
+from memctl.index.scope import EVERYTHING
 from memctl.records.events import Event, Op, traits_of
 from memctl.records.fold import fold
 from memctl.records.ids import CONVERSATION
@@ -45,7 +46,10 @@ class GivenToChat(TypedDict):
     at: str
     conversation: str
     project: str | None
-    kind: str  # "briefing" or "prompt".
+    kind: str  # "briefing", "prompt" or "tool".
+    cause: str
+    subagent: str | None
+    timed_out: bool
     tokens: int
     items: list[GivenItem]
 
@@ -58,6 +62,9 @@ def given(store: Store, *, limit: int = 20) -> list[GivenToChat]:
             conversation=one.conversation,
             project=one.project,
             kind=one.kind,
+            cause=one.cause,
+            subagent=one.subagent,
+            timed_out=one.timed_out,
             tokens=one.tokens,
             items=store.index.read(partial(_given_items, one.ids)),
         )
@@ -68,7 +75,8 @@ def given(store: Store, *, limit: int = 20) -> list[GivenToChat]:
 def _given_items(ids: list[str], reader: IndexReader) -> list[GivenItem]:
     texts = {id: passages[0].text for id, passages in reader.passages_of(ids).items()}
     texts |= {id: reader.opening(id) for id in ids if id.startswith(CONVERSATION)}
-    # Lines that are made for one pack, such as the list of commands, are not stored anywhere.
+    texts |= {hint.id: hint.text.removeprefix("- ") for hint in reader.hints(ids, EVERYTHING)}
+    # Our own remarks are made for one pack, and are not stored anywhere.
     return [{"id": id, "text": shorten(texts.get(id, ""), 200)} for id in ids if id in texts or id[0] != "p"]
 
 

@@ -12,6 +12,7 @@ from memctl.base.redaction import redact
 from memctl.base.text import clean, normalise, shorten
 from memctl.index.corrections import write_corrections
 from memctl.index.freshness import documents_signature
+from memctl.index.hints import triggers_of, write_triggers
 from memctl.index.passages import BODY, LONGEST, SECTION, Part, split
 from memctl.index.schema import ENTRY, FACT, PROSE, SKILL, get_meta, set_meta
 from memctl.index.threads import RecordLine, ThreadWriter
@@ -61,13 +62,24 @@ def write_document_rows(db: sqlite3.Connection, workspace: Workspace, threads: T
     found = [*_facts(snapshot), *_prose(snapshot), *_skills(workspace), *_foreign(snapshot)]
     rows = {row.line.record["id"]: row for row in found}
     _write_passages(db, threads, list(rows.values()))
+    triggers = {id: cues for id, row in rows.items() if (cues := _triggers(row))}
+    for id in triggers:
+        rows[id].value["has_trigger"] = True
     _write_rows(db, rows)
+    write_triggers(db, triggers)
     write_corrections(db, snapshot.state)
     set_meta(db, "waiting", len(snapshot.state.waiting()))
     db.execute("delete from companions")
     for one, others in snapshot.state.together.items():
         closest = sorted(others.items(), key=lambda other: (-other[1], other[0]))[:_COMPANIONS]
         db.executemany("insert into companions values (?, ?, ?)", [(one, *other) for other in closest])
+
+
+def _triggers(row: PendingRow) -> list[tuple[str, tuple[str, ...]]]:
+    """Read the triggers of a fact or a paragraph. A numbered list has none of its own, since its steps bring it."""
+    if row.kind not in (FACT, PROSE) or row.value.get("procedure") == row.line.record["id"]:
+        return []
+    return triggers_of(*row.line.text.split("\n"))
 
 
 def _last_edited(workspace: Workspace) -> datetime:

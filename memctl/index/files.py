@@ -11,11 +11,12 @@ from zlib import crc32
 from memctl.index.chats import turn_parts
 from memctl.index.corrections import as_shown, read_corrections
 from memctl.index.freshness import fingerprint, record_at
+from memctl.index.hints import turns_to_note
 from memctl.index.passages import Part, split
 from memctl.index.schema import CHAT, DIGEST, ENTRY, EXTRACT, LISTED, SUMMARY, column, listed
 from memctl.index.threads import RecordLine, ThreadWriter
 from memctl.records.types import Message
-from memctl.records.work import turns_of
+from memctl.records.work import Turn, turns_of
 from memctl.workspace.jsonl import scan
 from memctl.workspace.layout import TRANSCRIPTS, Workspace
 
@@ -116,16 +117,19 @@ class RecordFiles:
         is_work = any("action" in message for message in messages)
         db.execute("update threads set is_work = is_work or ? where n = ?", (is_work, thread))
         is_work = column(db, "select is_work from threads where n = ?", thread)[0]
-        shown = {
-            message["id"]: (message, parts, is_work and message is turn.messages[0])
-            for turn in turns_of(messages)
-            for message, parts in zip(turn.messages, turn_parts(turn, corrections, is_work=is_work), strict=True)
-        }
+        shown, noted = {}, dict[str, Turn]()
+        for turn in turns_of(messages):
+            cut = turn_parts(turn, corrections, is_work=is_work)
+            for message, parts in zip(turn.messages, cut, strict=True):
+                shown[message["id"]] = (message, parts, is_work and message is turn.messages[0])
+            if is_work or any("project" in message for message in turn.messages):
+                noted |= {one.messages[0]["id"]: one for one in turns_to_note(turn, cut)}
         found, places = [], {id: place for place, id in enumerate(shown)}
         for id, line in sorted(zip(ids, lines, strict=True), key=lambda pair: places.get(pair[0], len(places))):
             if line.live and id in shown:
                 message, parts, starts_turn = shown.pop(id)
-                found.append(line._replace(record=message, parts=parts, covered=id in covered, starts_turn=starts_turn))
+                line = line._replace(record=message, parts=parts, covered=id in covered, starts_turn=starts_turn)
+                found.append(line._replace(noted=noted.get(id)))
             else:
                 found.append(line._replace(shown=False))
         return found
@@ -142,9 +146,11 @@ class RecordFiles:
             return True
         if not is_work and any("action" in record for record in records):
             return True
-        # A turn is cut into passages as a whole, if it is an agent's or if part of it has been corrected.
+        # A turn is written as a whole, if it is an agent's or a project's or if part of it has been corrected.
         corrected = "select 1 from records join corrections using (id) where thread = ? limit 1"
-        return records[0]["role"] != "user" and bool(is_work or column(self._db, corrected, thread))
+        return records[0]["role"] != "user" and bool(
+            is_work or "project" in records[0] or column(self._db, corrected, thread)
+        )
 
     def _covered(self, ids: list[str]) -> set[str]:
         # A digest or a summary is not dreamed, so its sources still need an entry.

@@ -93,7 +93,13 @@ class DocumentRow(NamedTuple):
     fact: Fact | None
     disputed: bool = False  # Its removal waits for the user.
     procedure: str = ""  # The id of the numbered list that it is a step of, or that it is.
+    has_trigger: bool = False
     unfilled: bool = False  # A form's blank, which can be found and is never packed.
+
+    @property
+    def waits_for_trigger(self) -> bool:
+        """It is given at its moment, or after the other lines. A pin keeps it among those."""
+        return self.has_trigger and not (self.fact and self.fact.pinned)
 
     @property
     def has_own_heading(self) -> bool:
@@ -196,6 +202,11 @@ def count_forms(text: str, encoding: str) -> tuple[int, int]:
     count, first, last = _word_counter(encoding), words[0], words[-1]
     middle = sum(map(count, words[1:-1]))
     return count(first) + middle + count(f"{last}\n"), count(f'"{first}') + middle + count(f'{last}"\n')
+
+
+def word_counts(text: str, encoding: str) -> dict[str, int]:
+    """Count the tokens of each word of a text, as it stands after a space."""
+    return {word: _word_counter(encoding)(word) for word in text.split()}
 
 
 @cache

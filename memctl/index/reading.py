@@ -3,13 +3,17 @@
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from memctl import cues
 from memctl.base.text import clean
-from memctl.index.passages import COMMIT, EDIT, FAILED, PASSED, RAN, DocumentRow, Passage
+from memctl.index.passages import COMMIT, EDIT, DocumentRow, Passage
 from memctl.index.schema import BLOCK_BITS, CHAT, FACT, LISTED, PLACE_BITS, PROSE, SKILL, column, get_meta, listed
 from memctl.index.scope import Scope
 from memctl.records.facts import Fact
+
+if TYPE_CHECKING:
+    from memctl.lessons.summary import TurnSummary
 
 _PASSAGES = """select p.key, r.id, t.kind, t.name, r.at, datetime(r.at, 'localtime'), r.project,
     s.role, s.name, s.tokens, p.key - r.key, r.text_parts, p.form, p.text, p.tokens, p.quoted_tokens,
@@ -51,6 +55,37 @@ class Act(NamedTuple):
     conversation: str
     at: str
     text: str
+
+
+class NotedTurn(NamedTuple):
+    """A turn in brief, and where its passages are."""
+
+    keys: range
+    closing: int | None  # The key of its closing reply.
+    time: float
+    branch: str
+    summary: "TurnSummary"
+    word_counts: dict[str, int]  # The tokens of each word of its summary.
+
+    @property
+    def ends(self) -> list[int]:
+        return [*self.keys[: bool(self.summary["request"])], *([self.closing] if self.closing else [])]
+
+
+class StoredHint(NamedTuple):
+    """A line that was gathered from a project's chats."""
+
+    id: str
+    project: str
+    kind: str
+    place: int
+    text: str
+    tokens: int
+    quoted_tokens: int
+    at: str
+    local_time: str
+    chats: list[str]  # The first is the one that it quotes, or in which it was first seen.
+    sources: list[str]
 
 
 class IndexReader:
@@ -168,15 +203,10 @@ class IndexReader:
 
     # Conversations
 
-    def chats(self, scope: Scope, limit: int, *, of_agents: bool = False) -> list[ChatHead]:
-        """List the conversations with a message in scope, newest first.
-
-        `of_agents` keeps those that have a project or are a coding agent's, and are the scope's own.
-        """
+    def chats(self, scope: Scope, limit: int) -> list[ChatHead]:
+        """List the conversations with a message in scope, newest first."""
         threads, parameters = _thread_condition(scope)
-        messages, more = _message_condition(scope, own_project=of_agents)
-        if of_agents:
-            threads += " and (t.is_work or t.is_mixed or t.project not null)"
+        messages, more = _message_condition(scope, own_project=False)
         last = f"select max(n) from records r where thread = t.n and {messages}"
         query = f"""select t.name, m.at, datetime(m.at, 'localtime'), m.project, t.title from threads t
             cross join records m on m.n = ({last}) where t.kind = '{CHAT}' and {threads}
@@ -208,42 +238,65 @@ class IndexReader:
             and instr(p.text, ?) and {condition} order by {_SECONDS} desc, t.name, p.key desc"""
         return list(map(Act._make, self._db.execute(query, (clean(holding), *parameters))))
 
-    def admitted_ids(self, conversation: str, scope: Scope) -> set[str]:
-        """List a conversation's messages that are in scope, and are its own."""
-        condition, parameters = _message_condition(scope, own_project=True)
-        return set(
-            self._column(f"select id from records r where {_OF_CHAT} and {condition}", conversation, *parameters)
-        )
-
     def opening(self, conversation: str) -> str:
         """Read the first passage that a user said in a conversation or, failing that, its very first."""
         query = f"""select text from records r cross join passages p on p.key = r.key join speakers s on s.n = speaker
             where {_OF_CHAT} and parts order by role != 'user', r.n limit 1"""
         return str(next(iter(self._column(query, conversation)), ""))
 
-    def commands(self, conversations: Iterable[str]) -> list[Passage]:
-        """Read the shell commands of these conversations that did more than look, and are one passage long."""
-        threads = f"select n from threads where name in {LISTED}"
-        query = f"{_BY_RECORD} where r.thread in ({threads}) and r.parts = 1 and form in {(PASSED, FAILED, RAN)}"
-        return list(map(Passage._make, self._db.execute(query, (listed(conversations),))))
+    def conversations_of(self, ids: Iterable[str]) -> list[str]:
+        """List the conversations that hold any of these messages."""
+        query = f"select distinct t.name from records r join threads t on t.n = thread where r.id in {LISTED} and live"
+        return self._column(query, listed(ids))
 
-    def follow_ups(self, conversations: Iterable[str]) -> list[Passage]:
-        """Read what the user said in these conversations after the first request, newest first."""
-        threads = f"select n from threads where name in {LISTED}"
-        query = f"{_BY_RECORD} where r.thread in ({threads}) and role = 'user' order by p.key"
-        said = list(map(Passage._make, self._db.execute(query, (listed(conversations),))))
-        openings = {passage.thread: passage.id for passage in reversed(said)}
-        later = [passage for passage in said if passage.id != openings[passage.thread]]
-        return sorted(later, key=lambda passage: passage.local_time, reverse=True)
+    # Turns in brief, and hints
 
-    def ended_texts(self, conversation: str) -> dict[str, list[str]]:
-        """Read the passages of a conversation that are no longer true, by message."""
-        found: dict[str, list[str]] = {}
-        for passage in map(
-            Passage._make, self._db.execute(f"{_BY_RECORD} where {_OF_CHAT} and ended not null", (conversation,))
-        ):
-            found.setdefault(passage.id, []).append(passage.text)
-        return found
+    def noted_chats(self, scope: Scope, limit: int, *, branch: str | None = None, only: str = "") -> list[ChatHead]:
+        """List the scope's own chats that have a turn of substance, newest first. Those of scripts come last.
+
+        `branch` keeps the chats with such a turn on that branch, or on none that is known.
+        """
+        condition, parameters = _turn_condition(scope)
+        query = f"""select t.name, n.at, datetime(n.at, 'localtime'), nullif(n.project, ''), t.title, max(n.time)
+            from turn_notes n cross join threads t on t.n = n.thread
+            where {condition} and t.name not in {LISTED} and ? in ('', t.name) group by n.thread
+            having total(has_substance and (? is null or branch in (?, ''))) order by is_scripted, 6 desc, 1 limit ?"""
+        rows = self._db.execute(query, (*parameters, listed(scope.own_chats), only, branch, branch, limit))
+        return [ChatHead._make(row[:-1]) for row in rows]
+
+    def noted_turns(self, conversation: str, scope: Scope, *, with_counts: bool = True) -> list[NotedTurn]:
+        """Read a conversation's turns in brief: those that are in scope, and are its own."""
+        condition, parameters = _turn_condition(scope)
+        query = f"""select key, size, closing, time, branch, summary, {"counts" if with_counts else "'{}'"}
+            from turn_notes n indexed by turn_notes_by_thread
+            where thread = (select n from threads where name = ?) and {condition} order by record"""
+        return [
+            NotedTurn(range(key, key + size), closing, time, branch, json.loads(summary), json.loads(counts))
+            for key, size, closing, time, branch, summary, counts in self._db.execute(
+                query, (conversation, *parameters)
+            )
+        ]
+
+    def briefed_hints(self, scope: Scope) -> list[StoredHint]:
+        """Read the hints that belong in the briefing of the scope's project, the best of each kind first."""
+        return self._hints("project = ? and is_briefed", clean(scope.project or ""), scope)
+
+    def hints(self, ids: Iterable[str], scope: Scope) -> list[StoredHint]:
+        """Read those of these hints that are the scope's own, the best of each kind first."""
+        return self._hints(f"id in {LISTED}", listed(ids), scope)
+
+    def cues(self, act: cues.Act) -> list[cues.Cue]:
+        """Find the cues that a prompt or a call matches, whatever their project."""
+        return cues.cues_of(self._db, act)
+
+    def _hints(self, condition: str, parameter: str, scope: Scope) -> list[StoredHint]:
+        query = f"""select id, project, kind, place, text, tokens, quoted_tokens, at, datetime(at, 'localtime'),
+            chats, sources from hints where {condition} order by place"""
+        rows = self._db.execute(query, (parameter,))
+        found = (StoredHint(*row[:-2], *map(json.loads, row[-2:])) for row in rows)
+        first, last = str(scope.since or ""), str(scope.last_day or "9")
+        in_time = (hint for hint in found if first <= hint.local_time[:10] <= last)
+        return [hint for hint in in_time if scope.owns(hint.project) and hint.chats[0] not in scope.own_chats]
 
     # Records
 
@@ -268,7 +321,7 @@ class IndexReader:
         """Count the changes that wait for the user's decision."""
         return int(get_meta(self._db, "waiting") or 0)
 
-    def ids_in(self, conversation: str | None) -> list[str]:
+    def ids_in(self, conversation: str) -> list[str]:
         """List the ids of a conversation's messages."""
         return self._column(f"select id from records r where {_OF_CHAT}", conversation)
 
@@ -323,9 +376,20 @@ def _thread_condition(scope: Scope) -> tuple[str, list[str]]:
         _ENDS_AFTER: scope.since,
         f"({_STARTS_BEFORE} or t.kind in {(FACT, PROSE, SKILL)})": scope.last_day,
         "t.kind = ?": FACT if scope.tags else None,
-        "t.name != ?": scope.without_conversation,
+        f"t.name not in {LISTED}": listed(scope.own_chats) if scope.own_chats else None,
     }
     given = {condition: clean(str(value)) for condition, value in conditions.items() if value}
+    return " and ".join(given) or "true", list(given.values())
+
+
+def _turn_condition(scope: Scope) -> tuple[str, list[str]]:
+    """Write a condition on `turn_notes n` that keeps the scope's own turns, with its parameters."""
+    conditions = {
+        "n.project = ?": None if scope.every_project else scope.project or "",
+        "date(n.at, 'localtime') >= ?": scope.since,
+        "date(n.at, 'localtime') <= ?": scope.last_day,
+    }
+    given = {condition: clean(str(value)) for condition, value in conditions.items() if value is not None}
     return " and ".join(given) or "true", list(given.values())
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from memctl.index.documents import write_document_rows
 from memctl.index.files import RecordFiles
 from memctl.index.freshness import fingerprint, signature
+from memctl.index.hints import write_hints
 from memctl.index.schema import column, get_meta, set_meta
 from memctl.index.threads import ThreadWriter
 from memctl.workspace.git import Repository
@@ -28,6 +29,7 @@ def refresh(db: sqlite3.Connection, workspace: Workspace, *, rescan: bool) -> No
         _in_batches(db, threads, map(files.read, _changed(db, workspace) if committed is None else committed))
         _in_batches(db, threads, files.rewrite_dirty())
         threads.flush()
+        write_hints(db, workspace.settings.encoding)
         set_meta(db, "signature", seen)
 
 

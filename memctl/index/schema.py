@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterable
 from typing import Any
 
-VERSION = 13
+VERSION = 14
 
 # A passage's key is its thread's number and then its place in the thread, so neighbours have neighbouring keys.
 PLACE_BITS = 24
@@ -83,6 +83,23 @@ create table passages (
 create index acts on passages (form, text, record) where form = 'edit' or form = 'commit';
 -- The turns of coding agents' conversations: the key of the first passage, and how many there are.
 create table turns (key integer primary key, size integer);
+-- Each turn of an agent's or a project's conversation, in brief. The last three columns are JSON.
+create table turn_notes (
+    record integer primary key, thread integer, project text collate nocase, key integer, size integer, closing integer,
+    at text, time real, branch text, has_substance integer, is_scripted integer, summary text, counts text, lessons text
+);
+create index turn_notes_by_thread on turn_notes (thread);
+create index turn_notes_by_time on turn_notes (project, time, thread, branch, has_substance, is_scripted, at);
+-- Projects whose hints have to be gathered again.
+create table stale_projects (project text primary key collate nocase) without rowid;
+create table hints (
+    id text primary key, project text collate nocase, kind text, place integer, is_briefed integer,
+    text text, tokens integer, quoted_tokens integer, at text, chats text, sources text
+);
+create index hints_by_project on hints (project, is_briefed);
+-- All the terms, one to a line, must match. `key` is a word of one of them. `item` is the id of a line or a hint.
+create table cues (key text, kind text, terms text, item text, primary key (key, kind, terms, item)) without rowid;
+create index cues_by_item on cues (item);
 create virtual table words using fts5 (text, content='', detail=none, columnsize=0, tokenize="{TOKENIZER}");
 create virtual table vocabulary using fts5vocab (words, row);
 -- Empty unless semantic search is on.

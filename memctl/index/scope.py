@@ -24,7 +24,8 @@ class Scope:
     until: date | None = None
     as_of: date | None = None
     tags: tuple[str, ...] = ()  # Only facts have tags. Any one of these will do.
-    without_conversation: str | None = None
+    own_chats: tuple[str, ...] = ()  # The reader has their words already: its own chat, and one it was forked from.
+    branch: str | None = None
     parents: tuple[str, ...] = ()  # For a submodule, the projects around it.
     aliases: Mapping[str, str] = field(default_factory=dict, compare=False)  # For names that are not from the index.
     every_project: bool = False  # Only for a person who asks, and names no project.
@@ -73,9 +74,9 @@ class Scope:
         if not self.shows(passage.project, passage.kind):
             return False
         if not self.as_of:
-            return passage.thread != self.without_conversation
+            return passage.thread not in self.own_chats
         said = row.fact.spans[0][0] if row and row.fact and row.fact.spans else passage.at
-        return day_of(said) <= self.as_of and passage.thread != self.without_conversation
+        return day_of(said) <= self.as_of and passage.thread not in self.own_chats
 
     def holds(self, fact: Fact) -> bool:
         """Say whether a fact is true now or, with `as_of`, was at the end of that day."""

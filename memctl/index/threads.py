@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 
 from memctl.base.text import clean
 from memctl.base.tokens import count_tokens
+from memctl.index.hints import turn_notes
 from memctl.index.passages import Part, count_forms, safe_name, speaker_label
 from memctl.index.schema import PLACE_BITS, UNSEARCHED, column, get_meta, set_meta
 from memctl.language.search_text import searchable
 from memctl.records.times import instant
+from memctl.records.work import Turn
 from memctl.workspace.settings import Settings
 
 _ROLES = ("user", "assistant", "tool", "system")
@@ -27,6 +29,7 @@ class RecordLine(NamedTuple):
     shown: bool = True  # It is live, was not replaced, and is not a later version of another.
     covered: bool = True
     starts_turn: bool = False  # Only in a coding agent's conversation.
+    noted: Turn | None = None  # The turn that it begins, if recaps and hints are made from that.
 
 
 class ThreadWriter:
@@ -67,6 +70,7 @@ class ThreadWriter:
             key += len(rows)
         self._db.executemany(f"insert into records values ({', '.join('?' * 17)})", records)
         self._db.executemany(f"insert into passages values ({', '.join('?' * 11)})", passages)
+        self._note_turns(thread, lines, records)
         self._db.executemany("insert into turns values (?, ?)", [turn for turn in turns if turn[1]])
         sources = {line.record.get("source") for line in lines if line.live} - {None}
         self._db.executemany("insert or ignore into origins values (?, ?)", [(thread, source) for source in sources])
@@ -88,7 +92,9 @@ class ThreadWriter:
             self._count(-len(removed))
         for table in ("passages", "vectors", "turns"):
             db.execute(f"delete from {table} where key between ? and ?", keys)
-        for table in ("records", "origins", "repositories"):
+        stale = "insert or ignore into stale_projects select project from turn_notes where thread = ? and project != ''"
+        db.execute(stale, (thread,))
+        for table in ("records", "origins", "repositories", "turn_notes"):
             db.execute(f"delete from {table} where thread = ?", (thread,))
         db.execute(
             """update threads set (size, first_day, last_day, latest, title, title_tokens, is_mixed, is_work) =
@@ -107,6 +113,17 @@ class ThreadWriter:
             self._db.executemany("insert into words (rowid, text) values (?, ?)", sorted(self._words))
             self._count(len(self._words))
             self._words = []
+
+    def _note_turns(self, thread: int, lines: list[RecordLine], records: list[tuple[Any, ...]]) -> None:
+        keys = {row[1]: range(row[-4], row[-4] + row[-2]) for row in records if row[-2]}
+        for line, row in zip(lines, records, strict=True):
+            if turn := line.noted:
+                project, start = self._project(turn.messages[0]) or "", row[-4]
+                end = max((keys[one["id"]].stop for one in turn.messages if one["id"] in keys), default=start)
+                closing = keys[turn.outcome["id"]].start if turn.outcome and turn.outcome["id"] in keys else None
+                values = (row[0], thread, project, start, end - start, closing, *turn_notes(turn, self._encoding))
+                self._db.execute(f"insert into turn_notes values ({', '.join('?' * len(values))})", values)
+                self._db.execute("insert or ignore into stale_projects select ?1 where ?1 != ''", (project,))
 
     def _count(self, added: int) -> None:
         set_meta(self._db, "passages", (get_meta(self._db, "passages") or 0) + added)

@@ -49,6 +49,12 @@ class SettingsFile:
         self._text = re.sub(r"\r?\n", "\r\n", text) if "\r\n" in self._text else text
         self.changed = True
 
+    def set_defaults(self, defaults: dict[str, Any]) -> None:
+        """Give a JSON file these values at its top, where it has none."""
+        if not defaults.keys() <= self._values.keys():
+            self._values = defaults | self._values
+            self._text, self.changed = self._edited_json(), True
+
     def save(self) -> None:
         # A link to a dotfiles folder stays a link, and the stage is private because these files can hold keys.
         target = self.path.resolve()

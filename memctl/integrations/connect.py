@@ -9,7 +9,8 @@ from typing import Any, TypedDict
 
 from memctl.base.errors import MemctlError
 from memctl.integrations.agent_settings import SettingsFile
-from memctl.integrations.agents import AGENTS, Agent, agent_named
+from memctl.integrations.agents import AGENTS, agent_named
+from memctl.integrations.agents.base import Agent
 from memctl.integrations.background import storing_problem
 from memctl.integrations.program import memctl_command, missing_part, workspace_in
 from memctl.workspace.layout import Workspace
@@ -32,7 +33,7 @@ def connect(name: str, root: Path, *, dry_run: bool = False) -> Connection:
     server = memctl_command(root, "mcp", "--project", ".") if find_spec("mcp") else None
     if not server:
         log.warning("The MCP server is left out. To have it, reinstall memctl with its `mcp` extra and connect again.")
-    return _configure(name, shlex.join(memctl_command(root, "hook")), server, dry_run)
+    return _configure(name, shlex.join(memctl_command(root, "hook", name)), server, dry_run)
 
 
 def disconnect(name: str, *, dry_run: bool = False) -> Connection:
@@ -47,7 +48,7 @@ def connected_agents(root: Path) -> dict[str, str | None]:
         agent = agent_named(name)
         try:
             settings = SettingsFile(agent.hooks_file)
-            hooks = {event: _our_commands(_groups(settings, event)) for event in agent.events}
+            hooks = {event: _our_commands(_groups(settings, event)) for event, _ in agent.events}
         except MemctlError:
             continue
         if not any(hooks.values()):
@@ -72,7 +73,7 @@ def _switched_off(settings: SettingsFile) -> str | None:
 def _untrusted(settings: SettingsFile, agent: Agent) -> str | None:
     """Find a hook of ours that Codex has no approval for. It names each by its file, its event and its place."""
     states = SettingsFile(agent.servers_file).table("hooks").get("state", {})
-    for event in agent.events:
+    for event, _ in agent.events:
         name = re.sub(r"(?<=.)(?=[A-Z])", "_", event).lower()
         for place, group in enumerate(_groups(settings, event)):
             ours = (number for number, handler in enumerate(group.get("hooks", [])) if _our_command(handler))
@@ -106,27 +107,29 @@ def _configure(name: str, hook: str | None, server: list[str] | None, dry_run: b
     return {
         "agent": name,
         "files": [str(file.path) for file in changed],
-        "events": list(agent.events) if hook else [],
+        "events": list(dict(agent.events)) if hook else [],
         "hook": hook,
         "mcp": shlex.join(server) if server else None,
     }
 
 
 def _set_hooks(settings: SettingsFile, agent: Agent, command: str | None) -> None:
-    for event in agent.events:
-        groups, extra = _groups(settings, event), {"async": True} if event in agent.in_background else {}
+    for event, _ in agent.events:
+        groups = _groups(settings, event)
         # A hook that is right already stays put, with the user's changes to it and Codex's trust in it.
         if _our_commands(groups) == ([shlex.split(command)] if command else []):
             continue
         groups = [rest for group in groups if (rest := _without_ours(group)) is not None]
         if command:
-            groups.append({"hooks": [{"type": "command", "command": command, "timeout": agent.timeout, **extra}]})
+            groups.append(agent.hook_entry(event, command))
         settings.put("hooks", event, groups)
+    if command:
+        settings.set_defaults(agent.hooks_header)
 
 
 def _set_server(settings: SettingsFile, agent: Agent, command: list[str] | None) -> None:
     old = settings.table(agent.servers_key).get(SERVER)
-    new = command and {**(old if isinstance(old, dict) else {}), "command": command[0], "args": command[1:]}
+    new = command and {**(old if isinstance(old, dict) else {}), **agent.server_entry(command)}
     settings.put(agent.servers_key, SERVER, new)
 
 
@@ -137,21 +140,26 @@ def _groups(settings: SettingsFile, event: str) -> list[dict[str, Any]]:
     raise settings.refusal(f"`hooks.{event}` is not a list of hooks")
 
 
+def _handlers(group: dict[str, Any]) -> list[Any]:
+    """List a group's handlers. Copilot has no groups, so there each is a handler itself."""
+    return list(group.get("hooks", [group]))
+
+
 def _our_commands(groups: list[dict[str, Any]]) -> list[list[str]]:
-    return [words for group in groups for handler in group.get("hooks", []) if (words := _our_command(handler))]
+    return [words for group in groups for handler in _handlers(group) if (words := _our_command(handler))]
 
 
 def _without_ours(group: dict[str, Any]) -> dict[str, Any] | None:
     if not _our_commands([group]):
         return group
-    others = [handler for handler in group["hooks"] if not _our_command(handler)]
+    others = [handler for handler in _handlers(group) if not _our_command(handler)]
     return {**group, "hooks": others} if others else None
 
 
 def _our_command(handler: Any) -> list[str] | None:
     try:
-        words = shlex.split(str(handler["command"]))
-    except (KeyError, TypeError, ValueError):
+        words = shlex.split(str(handler.get("command") or handler["bash"]).removesuffix(" || true"))
+    except (AttributeError, KeyError, ValueError):
         return None
     program = words[3:] if words[1:3] == ["-P", "-m"] else words
-    return words if program and Path(program[0]).stem == "memctl" and program[-1] == "hook" else None
+    return words if program and Path(program[0]).stem == "memctl" and "hook" in program[-2:] else None

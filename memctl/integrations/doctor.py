@@ -5,13 +5,18 @@ from typing import TypedDict
 
 from memctl.base.checks import Check, check
 from memctl.base.errors import MemctlError
+from memctl.base.text import plural
 from memctl.commands.doctor import check_workspace
 from memctl.integrations.connect import connected_agents
 from memctl.integrations.schedule import installed_line, schedule_problem, scheduler_name
 from memctl.llm import open_model
+from memctl.records.times import local_minute
 from memctl.store import Store
+from memctl.workspace.activity import given_recently
 from memctl.workspace.runs import nightly_problem
 from memctl.workspace.settings import config_path
+
+_RECENT_HOOKS = 20
 
 
 class Diagnosis(TypedDict):
@@ -43,8 +48,19 @@ def _model(store: Store, name: str | None, no_llm: bool) -> str:
 
 def _hooks(store: Store) -> str:
     agents = connected_agents(store.workspace.root)
-    _raise_any(*agents.values())
+    _raise_any(*agents.values(), _timeouts(store))
     return f"connected to {', '.join(agents)}" if agents else "no agent is connected"
+
+
+def _timeouts(store: Store) -> str | None:
+    recent = given_recently(store.workspace)[:_RECENT_HOOKS]
+    if not (late := [given for given in recent if given.timed_out]):
+        return None
+    return (
+        f"{len(late)} of the last {plural(len(recent), 'hook')} that had work to do ran out of time and gave nothing, "
+        f"the latest at {local_minute(late[0].at)}. "
+        "The machine was busy, or the index was being made anew; to see which chats: memctl log --given"
+    )
 
 
 def _schedule(store: Store) -> str:

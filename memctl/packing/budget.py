@@ -1,6 +1,6 @@
 """The pack as it fills: it takes a passage only if the whole output then stays within every limit."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from operator import add, le, sub
 from typing import NamedTuple
 
@@ -97,6 +97,15 @@ class PackBudget:
         placed.tokens += cost.tokens
         return True
 
+    def add_all(self, passages: list[tuple[PackItem, Passage]], claim: Priority, score: float | None) -> bool:
+        """Take all of some passages, or none."""
+        before = {key: replace(one, passages=dict(one.passages)) for key, one in self.placed.items()}
+        room, headings = self.room, set(self._headings)
+        if all(self.add(item, passage, claim, score, Size()) for item, passage in passages):
+            return True
+        self.placed, self.room, self._headings = before, room, headings
+        return False
+
     def add_cut(self, item: PackItem, passage: Passage, claim: Priority, score: float | None, spare: Size) -> bool:
         """Take as much of a passage as fits, if that is enough to be of use."""
         length = len(passage.text)
@@ -157,11 +166,12 @@ def _position(item: PackItem) -> _Position:
     first, row = item.first, item.row
     if row and row.kind in (FACT, PROSE, SKILL):
         heading = (0, row.file) if row.has_own_heading else (2 if row.kind == SKILL else 1, "")
+        heading = (1, "later") if row.waits_for_trigger else heading
         section = item.section.text if item.section else ""
         return _Position(heading, section, (row.place, section), row.place)
     said = instant(first.at)
     if first.kind == RECAP:
-        # The last chat, then the earlier ones, then the list of commands, which is no chat's.
+        # The last chat, then the earlier ones, then the hints, which are no one chat's.
         heading = (3 if first.form == TEXT else 4, "") if first.id.startswith(CONVERSATION) else (5, "")
         return _Position(heading, "", (0, ""), first.key)
     if item.is_project_chat:

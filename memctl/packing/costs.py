@@ -6,6 +6,7 @@ more tokens than bytes.
 """
 
 import re
+from collections.abc import Mapping
 from functools import lru_cache
 
 from memctl.index.passages import Passage, escaped, plain
@@ -19,6 +20,10 @@ SINGLE_TOKENS = frozenset(
     | {"system", "name", "text", "section", "cut", "file", "items", "budget", "left", "_out", "count", "ids"}
     | {" [\n", ' {"', " Rules", " and", " facts", " Work", " in", "Changed", "Failed", "Error", "Output", "Read", "To"}
     | {" do", "Commit", "Assistant", "User", "project", "title", "action", "chat", ")\n", " Other", " work"}
+    | {" Last", " time", " Asked", " Then", " Changed", " To", " Ended", " This", " chat", " so", " far", " recent"}
+    | {" chats", " Recent", " on", " other", " branches", " Tool", " errors", " earlier", " record", " not", " advice"}
+    | {" Commands", " that", " here", " What", " the", " user", " said", "how", " they", " a", " task", " about", " -"}
+    | {" this", " file", " Earlier", " For", " more", " use", " search", " tool", " or", " run", " --", " →", " main"}
 )
 _PIECE = re.compile(r"[^\r\nA-Za-z0-9]?[A-Za-z]+|[0-9]{1,3}| ?[^\sA-Za-z0-9]+[\r\n]*|\s*[\r\n]|\s+(?!\S)|\s")
 _FIRST_PIECES = re.compile(r"[\W_]*\w*")
@@ -33,6 +38,22 @@ def frame_tokens(text: str) -> int:
     return sum(
         1 if piece in SINGLE_TOKENS or (piece.isdecimal() and piece.isascii()) else size(piece) for piece in pieces
     )
+
+
+def line_tokens(line: str, counts: Mapping[str, int]) -> int:
+    """Bound the tokens of a line between a space and a newline, given those of some of its words after a space."""
+    *words, last = line.split(" ")
+
+    def bound(word: str, after: str = "") -> int:
+        if word in counts:
+            # Marks at a word's end share a piece with a newline.
+            return counts[word] + (mark_slack(word) + 1 if after else 0)
+        bare = word.rstrip(",;")
+        if bare in counts and bare[-1].isalnum():
+            return counts[bare] + len(word) - len(bare) + len(after)
+        return frame_tokens(f" {word}{after}")
+
+    return sum(map(bound, words)) + bound(last, "\n")
 
 
 def size(text: str) -> int:

@@ -25,6 +25,11 @@ class PackOptions:
     exclude: Collection[str] = ()  # The `keys` of earlier packs.
     only_relevant: bool = False  # Nothing but clear answers to the query.
     facts_only: bool = False
+    # The rest is set by the hooks.
+    reader: Literal["pipe", "chat", "subagent"] = "pipe"
+    has_tool_hooks: bool = False  # Lines with a trigger will come at their moment, so a briefing leaves them out.
+    continues: str | None = None  # The reader's own chat, to recap in place of another.
+    triggered: Collection[str] = ()  # The lines whose trigger the query holds.
 
     def __post_init__(self) -> None:
         for name in ("budget", "max_chars", "max_bytes", "max_item_chars"):

@@ -136,6 +136,7 @@ class Markdown(Layout):
             name = Text(f"### {first.title}\n", 1 + (first.title_tokens or 0)) if first.title else DIVIDER
             return [(first.day, framed(f"## {first.day}\n")), (first.thread if first.kind == CHAT else "", name)]
         title = "Skills" if row.kind == SKILL else row.file if row.has_own_heading else "Rules and facts"
+        title = "Rules for particular moments" if row.waits_for_trigger else title
         heading = (title, framed(f"## {title}\n"))
         if not item.section:  # These come first, so they need no divider.
             return [heading, ("", _NO_TEXT)]

@@ -2,19 +2,24 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import date, datetime
+from functools import cached_property
 from itertools import islice
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+from memctl.base.text import normalise
 from memctl.index.passages import MEDIA, SECTION, DocumentRow, Passage
-from memctl.index.reading import IndexReader
+from memctl.index.reading import IndexReader, StoredHint
 from memctl.index.schema import CHAT, DIGEST, ENTRY, EXTRACT, FACT, PROSE, RECAP, SKILL
 from memctl.index.scope import Scope
 from memctl.packing.budget import SMALLEST_CUT, PackBudget, Size
 from memctl.packing.costs import shortened
 from memctl.packing.options import PackOptions, Priority
 from memctl.packing.render import PackItem
-from memctl.ranking.match import Match
-from memctl.records.facts import HOT_FACTS, has_expired, is_personal, strongest_first
+from memctl.packing.sections import Section
+from memctl.records.facts import HOT_FACTS, Fact, has_expired, is_personal, strongest_first
+
+if TYPE_CHECKING:
+    from memctl.ranking.match import Match
 
 _COMPANIONS, _SKILLS_SHARE, _RECENT_SHARE = 5, 0.1, 0.4
 _SMALLEST_ITEM = 8  # With fewer tokens left than this, the pack is full.
@@ -40,10 +45,10 @@ class Selector:
         self._excluded = frozenset(options.exclude)
         self.missed: dict[str, tuple[Priority, Candidate]] = {}
 
-    def add_working_set(self, included: list[str], matches: list[Match], share: float) -> None:
+    def add_working_set(self, included: list[str], matches: "list[Match]", share: float) -> None:
         """Add the pinned and included items, and then the working set, until they take a share of the pack."""
         working = {} if self._options.only_relevant else self._reader.working_set()
-        rows = {key: row for key, row in working.items() if self._holds(row)}
+        rows = {key: row for key, row in working.items() if self._holds(row) and not row.waits_for_trigger}
         pinned = [key for key, row in rows.items() if row.fact and row.fact.pinned]
         self._take([*self._records(pinned, looser=True), *self._records(included, checked=False)], "pinned", cut=True)
         relevance = {match.passage.id: match.score for match in reversed(matches)}
@@ -53,9 +58,9 @@ class Selector:
         spare = self.budget.room.minus(self.share(share))
         self._take(self._records(ids, looser=True), "working", Size(*(max(0, part) for part in spare)))
 
-    def add_matches(self, matches: list[Match], spare: Size = _NOTHING) -> None:
+    def add_matches(self, matches: "list[Match]", spare: Size = _NOTHING, *, cut: bool = True) -> None:
         """Add what matches the query, leaving `spare` free."""
-        self._take(self._matching(matches), "query", spare, cut=True)
+        self._take(self._matching(matches), "query", spare, cut=cut)
 
     def add_companions(self) -> None:
         """Add what has often been used together with what is packed."""
@@ -66,10 +71,28 @@ class Selector:
         """Add a stored summary of what did not fit."""
         self._take(self._records([entry], checked=False), "summary", cut=True)
 
-    def add_recaps(self, recaps: Iterable[tuple[Passage, list[Passage]]], claim: Priority) -> None:
-        """Add recaps of chats, line by line, for as long as they fit."""
-        candidates = (Candidate(PackItem(lines[0], None, heading), lines) for heading, lines in recaps)
-        self._take(candidates, claim, cut=True, in_a_row=True)
+    def add_sections(
+        self, sections: Iterable[Section], claim: Priority, spare: Size = _NOTHING, *, cut: bool = True
+    ) -> None:
+        """Add recaps or hints, line by line, for as long as they fit."""
+        candidates = (Candidate(PackItem(lines[0], None, heading), lines) for heading, lines in sections)
+        self._take(candidates, claim, spare, cut=cut, in_a_row=cut)
+
+    def add_lines(self, ids: Iterable[str]) -> None:
+        """Add the lines that a moment has triggered."""
+        self._take(self._records(dict.fromkeys(ids), looser=True), "query")
+
+    def add_triggered(self) -> None:
+        """Add the lines that have a trigger, unless the reader's hooks will bring them."""
+        if not self._options.has_tool_hooks:
+            rows = self._reader.working_set() | self._reader.other_rows(FACT, PROSE)
+            waiting = (id for id, row in rows.items() if row.waits_for_trigger and _is_in_its_file(row))
+            self._take(self._records(waiting), "hot")
+
+    def add_together(self, passages: list[Passage], score: float | None) -> bool:
+        """Add all of some passages of chats, less those that the reader has had, or else none."""
+        new = (one for one in passages if self._is_current(one) and not self._repeats(one))
+        return self.budget.add_all([(PackItem(one, None, None), one) for one in new], "query", score)
 
     def add_hot_facts(self, spare: Size) -> None:
         """Add the strongest facts that are outside the working set."""
@@ -89,23 +112,43 @@ class Selector:
             self._take(_distinct(own), "recent", for_skills, in_a_row=True)
             self._take(self._records(skills), "skill")
 
-    def left_over(self, matches: list[Match]) -> list[Passage]:
+    def left_over(self, matches: "list[Match]") -> list[Passage]:
         """List what matched the query and is not packed, best first."""
         direct = [match for match in matches if match.direct and match.passage.kind not in (PROSE, SKILL)]
         current = (match.passage for match in direct if self._holds(match.row) and self._is_current(match.passage))
         return [passage for passage in current if passage.is_text and not self.budget.has(passage)]
 
-    def quoted(self) -> set[str]:
-        """List the messages that the packed facts quote."""
-        rows = (placed.item.row for placed in self.budget.placed.values())
-        return {evidence["id"] for row in rows if row and row.fact for evidence in row.fact.evidence}
+    def has_said(self, hint: StoredHint) -> bool:
+        """Say whether the reader has had a hint, or a line that rests on the same words."""
+        if hint.id in self._had:
+            return True
+        text = normalise(hint.text)
+        quotes = (evidence for fact in self._known_facts() for evidence in fact.evidence)
+        return any(one["id"] in hint.sources and normalise(one["quote"]) in text for one in quotes)
 
     def share(self, fraction: float) -> Size:
         """Work out a fraction of the pack's limits."""
         return Size(*(int(part * fraction) for part in self.budget.limit))
 
+    @cached_property
+    def _had(self) -> dict[str, DocumentRow | None]:
+        """The records that earlier packs gave to the reader."""
+        ids = [handle.rpartition(":")[0] for handle in self._excluded]
+        return {**dict.fromkeys(ids), **self._reader.rows(ids)}
+
+    def _known_facts(self) -> list[Fact]:
+        rows = [*self._had.values(), *(placed.item.row for placed in self.budget.placed.values())]
+        return [row.fact for row in rows if row and row.fact]
+
+    def _repeats(self, passage: Passage) -> bool:
+        """Say whether the reader has a passage, or a fact that says no less."""
+        if self.budget.has(passage) or passage.handle in self._excluded:
+            return True
+        text = normalise(passage.text)
+        return passage.role == "user" and any(text in normalise(fact.text) for fact in self._known_facts())
+
     def _hot_facts(self) -> list[str]:
-        rows = self._reader.other_rows(FACT, PROSE)
+        rows = {id: row for id, row in self._reader.other_rows(FACT, PROSE).items() if not row.waits_for_trigger}
         facts = [row.fact for row in rows.values() if row.fact and self._holds(row)]
         hot = strongest_first((fact for fact in facts if self._scope.as_of or fact.status == "live"), self._today)
         admitted = (candidate.item.first.id for candidate in self._records(fact.id for fact in hot))
@@ -116,10 +159,10 @@ class Selector:
         limit = min(_MOST_RECENT, 10 + self.budget.room.tokens // 20)
         ids = self._reader.latest_records((ENTRY, EXTRACT, DIGEST), self._scope, limit)
         sources = self._reader.sources_of(ids)
-        told = {*self.budget.placed, *self._reader.ids_in(self._scope.without_conversation)}
         outdated = self._reader.outdated_entries(ids)
         recapped = {placed.item.first.id for placed in self.budget.placed.values() if placed.item.first.kind == RECAP}
-        told |= {message for conversation in recapped for message in self._reader.ids_in(conversation)}
+        chats = (*recapped, *self._scope.own_chats)
+        told = {*self.budget.placed, *(message for chat in chats for message in self._reader.ids_in(chat))}
         fresh = [entry for entry in ids if entry not in outdated and told.isdisjoint(sources.get(entry, ()))]
         return fresh if ids else self._reader.latest_records((CHAT,), self._scope, limit)
 
@@ -139,7 +182,7 @@ class Selector:
         as_of = self._scope.as_of
         return not passage.ended or bool(as_of and as_of < datetime.fromisoformat(passage.ended).astimezone().date())
 
-    def _successor(self, match: Match) -> str | None:
+    def _successor(self, match: "Match") -> str | None:
         """Find the line that now stands in place of a matched fact that was corrected."""
         fact, seen = match.row.fact if match.row else None, set()
         while fact and fact.successor and fact.id not in seen and not self._scope.holds(fact):
@@ -148,7 +191,7 @@ class Selector:
             fact = row.fact if row else None
         return fact.id if fact and match.strong else None
 
-    def _matching(self, matches: list[Match]) -> Iterator[Candidate]:
+    def _matching(self, matches: "list[Match]") -> Iterator[Candidate]:
         """Turn matches into candidates. A message is packed passage by passage, and anything else whole."""
         successors = {match.passage.id: self._successor(match) for match in matches if not self._holds(match.row)}
         successors |= {match.passage.id: steps for match in matches if (steps := self._procedure_of(match.row))}
@@ -239,6 +282,10 @@ class Selector:
 
     def _is_full(self) -> bool:
         return min(self.budget.room) < _SMALLEST_ITEM
+
+
+def _is_in_its_file(row: DocumentRow) -> bool:
+    return not row.fact or row.fact.status == "live"
 
 
 def _distinct(candidates: Iterable[Candidate]) -> Iterator[Candidate]:

@@ -30,9 +30,12 @@ class Given:
     at: str
     conversation: str
     project: str | None
-    kind: Literal["briefing", "prompt"]
+    kind: Literal["briefing", "prompt", "tool"]
     tokens: int
-    ids: list[str]  # Of facts, messages and entries, and of the conversations that were recapped.
+    ids: list[str]  # Of facts, messages, entries and hints, and of the conversations that were recapped.
+    cause: str = ""
+    subagent: str | None = None
+    timed_out: bool = False
 
 
 def note_given(workspace: Workspace, given: Given) -> None:

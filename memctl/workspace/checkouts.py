@@ -40,6 +40,21 @@ def find_checkout(folder: str) -> Checkout | None:
     return None
 
 
+def branch_at(folder: str) -> str | None:
+    """Read the branch that is checked out around a folder. A detached head, or one in a reftable, gives none."""
+    if not (checkout := find_checkout(folder)):
+        return None
+    git = Path(checkout.top, ".git")
+    try:
+        if git.is_file():
+            git = git.parent / os.fsdecode(git.read_bytes()).removeprefix("gitdir:").strip()
+        head = os.fsdecode((git / "HEAD").read_bytes()).strip()
+    except (OSError, ValueError):
+        return None
+    branch = head.removeprefix("ref: refs/heads/")
+    return branch if branch not in (head, ".invalid") else None
+
+
 def superprojects(folder: str) -> list[str]:
     """List the working trees that hold a folder's repository as a submodule, the nearest first."""
     inner = find_checkout(folder)

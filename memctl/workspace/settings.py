@@ -27,6 +27,7 @@ class Settings:
     pack_budget: int = 4000
     briefing_budget: int = 2000
     prompt_budget: int = 600
+    tool_budget: int = 1200
     project_aliases: dict[str, str] = field(default_factory=dict)  # Another name of a project, and the one to use.
     encoding: str = ENCODINGS[0]
     memory_budget: int = 8000

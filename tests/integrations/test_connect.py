@@ -1,6 +1,7 @@
 """connect, against settings files in a scratch home."""
 
 import json
+import re
 import shlex
 import subprocess
 import sys
@@ -34,7 +35,7 @@ def test_connecting_and_removing_keeps_everything_else(memctl, workspace, agent)
 
     assert memctl("connect", agent).code == 0
     settings = read(HOOK_FILES[agent])
-    assert len(settings["hooks"]) == 3 + (agent == "claude")
+    assert len(settings["hooks"]) == {"claude": 9, "codex": 7, "gemini": 5}[agent]
     assert settings["hooks"]["SessionStart"][0] == THEIR_HOOK
     assert list(connected_agents(workspace)) == [agent]
     assert memctl("connect", agent, "--json").json["files"] == []
@@ -178,6 +179,6 @@ def test_doctor_knows_that_codex_skips_a_hook_that_is_not_trusted(memctl):
 
     folder = Path.home() / ".codex"
     with (folder / "config.toml").open("a") as config:
-        for event in ("session_start", "user_prompt_submit", "stop"):
+        for event in [re.sub(r"\B(?=[A-Z])", "_", name).lower() for name in read(".codex/hooks.json")["hooks"]]:
             config.write(f'\n[hooks.state."{folder}/hooks.json:{event}:0:0"]\ntrusted_hash = "sha256:0"\n')
     assert memctl("doctor", "--no-llm").code == 0

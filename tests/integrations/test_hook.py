@@ -9,7 +9,7 @@ import uuid
 
 import pytest
 
-from memctl.integrations import hook
+from memctl.integrations import chat_hook as hook
 from memctl.integrations.background import _store, store_in_background
 from memctl.integrations.connect import connected_agents
 from memctl.workspace.layout import Workspace
@@ -45,7 +45,9 @@ def fire(memctl, background, monkeypatch):
             return ""
         context = result.json["hookSpecificOutput"]["additionalContext"]
         assert result.json["hookSpecificOutput"] == {"hookEventName": name, "additionalContext": context}
-        assert ("systemMessage" in result.json) == ("<memory>" in context)
+        assert ("systemMessage" in result.json) == (
+            "<memory>" in context and name == "SessionStart"
+        ) or "timestamp" in fields
         return context
 
     return send
@@ -97,7 +99,7 @@ def test_a_chat_gets_only_its_own_projects_facts(memctl, fire, tmp_path):
         (tmp_path / project / ".git").mkdir(parents=True)
 
     assert fire("UserPromptSubmit", prompt=QUESTION, cwd=str(tmp_path / "blog")) == ""
-    assert FACT in fire("UserPromptSubmit", prompt=QUESTION, cwd=str(tmp_path / "shop" / "src"))
+    assert FACT in fire("UserPromptSubmit", session="two", prompt=QUESTION, cwd=str(tmp_path / "shop" / "src"))
 
 
 def test_context_stays_under_the_agents_limit(workspace, fire):
@@ -127,7 +129,7 @@ def test_the_next_start_catches_up_on_a_turn_that_never_ended(memctl, fire, tmp_
 
 def test_the_user_is_told_how_much_was_added_and_from_when(memctl, fire, tmp_path):
     fire("Stop", transcript_path=say(tmp_path / "chat.jsonl", "one", FACT))
-    event = {"hook_event_name": "UserPromptSubmit", "session_id": "two", "prompt": QUESTION}
+    event = {"hook_event_name": "SessionStart", "session_id": "two"}
 
     notice = memctl("hook", stdin=json.dumps(event)).json["systemMessage"]
 
@@ -171,14 +173,30 @@ def test_the_briefing_says_when_the_nightly_run_or_storing_fails(memctl, fire, w
     assert "could not be stored" not in fire("SessionStart", session="three")
 
 
-def test_a_slow_pack_is_given_up_on_and_the_index_left_to_the_background(fire, background, monkeypatch):
+def test_a_slow_pack_is_given_up_on_and_the_index_left_to_the_background(memctl, fire, background, monkeypatch):
     released = threading.Event()
     monkeypatch.setattr(hook, "TIMEOUT_SECONDS", 0.01)
-    monkeypatch.setattr(hook, "pack", lambda *_: released.wait())
+    monkeypatch.setattr(hook, "answer", lambda *_: released.wait())
 
     assert fire("UserPromptSubmit", prompt=QUESTION) == ""
     assert background == [""]
     released.set()
+    assert "(the hook ran out of time)" in memctl("log", "--given").out
+    assert "ran out of time" in memctl("doctor", "--no-llm").out
+
+
+def test_a_briefing_that_ran_out_of_time_comes_with_the_next_prompt(memctl, fire, monkeypatch):
+    memctl("remember", FACT)
+    released = threading.Event()
+    with monkeypatch.context() as busy:
+        busy.setattr(hook, "TIMEOUT_SECONDS", 0.01)
+        busy.setattr(hook, "answer", lambda *_: released.wait())
+        assert fire("SessionStart", source="startup") == ""
+    released.set()
+
+    event = {"hook_event_name": "UserPromptSubmit", "session_id": "one", "prompt": "hello"}
+    assert FACT in memctl("hook", stdin=json.dumps(event)).out
+    assert fire("UserPromptSubmit", prompt="hello") == ""
 
 
 def test_our_own_model_calls_do_not_fire_it(memctl, fire, background, monkeypatch):
@@ -228,7 +246,13 @@ def test_gemini_is_briefed_again_after_it_resumes_or_compacts_a_chat(memctl, fir
     assert FACT in fire("SessionStart", source="resume", **gemini)
     assert not fire("BeforeAgent", prompt="carry on", **gemini)
 
-    log.write_text(json.dumps({"$set": {"messages": [{"content": "<state_snapshot>...</state_snapshot>"}]}}) + "\n")
+    log.write_text(json.dumps({"result": {"output": 'if "<state_snapshot>" in line:'}}) + "\n")
+    assert not fire("BeforeAgent", prompt="that was a file which it read", **gemini)
+    log.write_text(
+        log.read_text()
+        + json.dumps({"$set": {"messages": [{"content": "<state_snapshot>...</state_snapshot>"}]}})
+        + "\n"
+    )
     assert FACT in fire("BeforeAgent", prompt="carry on", **gemini)
     assert not fire("BeforeAgent", prompt="carry on", **gemini)
 
@@ -238,7 +262,7 @@ def test_giving_up_on_a_semantic_pack_exits_before_its_thread_can_abort_the_proc
     monkeypatch.setenv("MEMCTL_SEMANTIC", "1")
     monkeypatch.setattr(hook, "TIMEOUT_SECONDS", 0.01)
     monkeypatch.setattr(hook, "store_in_background", lambda *_: None)
-    monkeypatch.setattr(hook, "pack", lambda *_: released.wait())
+    monkeypatch.setattr(hook, "answer", lambda *_: released.wait())
     monkeypatch.setattr(hook.os, "_exit", codes.append)
 
     fire("UserPromptSubmit", prompt=QUESTION)

@@ -147,7 +147,7 @@ def test_only_clear_answers_and_none_twice(workspace):
         assert [item["text"] for item in first["items"]] == ["The staging database listens on port 6543."]
         assert relevant("staging database port", exclude=first["keys"])["text"] == ""
         own = store.index.records([first["items"][0]["id"]]).popitem()[1]["conversation"]
-        assert relevant("staging database port", Scope(without_conversation=own))["text"] == ""
+        assert relevant("staging database port", Scope(own_chats=(own,)))["text"] == ""
         assert relevant("thanks, go ahead")["text"] == ""
         assert relevant("write a parser for the water company's invoices")["text"] == ""
 

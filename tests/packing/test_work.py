@@ -79,15 +79,9 @@ def test_the_briefing_says_where_the_work_stopped_and_then_stops(work):
         "Failing: hatch run test: AssertionError: assert 1222 == 1220; FAILED tests/test_cones.py\n"
         "To do: Label the axes; Explain cones in the manual\n"
         "Ended: The chart is drawn, but cone 6 is two degrees off.\n"
-        "## Before that\n"
+        "## Other recent chats\n"
         "- DAY publish the controller image → The image is published as 2.4. (ID)\n"
         "- DAY make the booking tests pass → Use WAL (ID)\n"
-        "- DAY The firing schedule drifts by a minute each hour, see firing/ramp.py → Ramps now count monotonic "
-        "seconds, because the wall clock jumps when NTP corrects it. (ID)\n"
-        "## Commands that work here\n"
-        "- hatch run test\n"
-        "- just publish\n"
-        "- just login-registry\n"
         "</memory>\n"
     )
 
@@ -184,4 +178,4 @@ def test_the_briefing_quotes_how_the_user_steered_and_passes_over_a_trivial_chat
 
     briefing = undated(memctl("pack", "--project", "kiln").out)
     assert "Asked: add a sieve step" in briefing and "version" not in briefing
-    assert briefing.endswith("## What the user said along the way\n- DAY the output should be in grams\n</memory>\n")
+    assert briefing.endswith('\n- "the output should be in grams" (DAY)\n</memory>\n')

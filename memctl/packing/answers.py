@@ -1,0 +1,116 @@
+"""Giving one or two turns that answer a prompt, in whole sentences, and always with how the matter was settled."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from itertools import accumulate, groupby, pairwise
+
+from memctl.index.passages import CODE, Passage
+from memctl.index.reading import IndexReader, NotedTurn
+from memctl.index.schema import CHAT
+from memctl.index.scope import Scope
+from memctl.language.words import words
+from memctl.packing.budget import Size
+from memctl.packing.select import Selector
+from memctl.ranking.match import Match
+from memctl.ranking.query import Query
+
+_BEHIND = 3.0  # How far the score of a second turn may be behind that of the first.
+_TURNS_TO_SETTLE = 3
+_SENTENCE_END = r"[.!?:。！？][\"')”*`]*\Z"
+
+
+def add_answers(
+    reader: IndexReader, selector: Selector, query: Query, matches: list[Match], scope: Scope, spare: Size
+) -> None:
+    """Add the lines that match, and the best of the turns. The matches come in the order of their value."""
+    turns = _Turns(reader, scope)
+    found: dict[int, tuple[NotedTurn, list[Match]]] = {}
+    others = []
+    for match in matches:
+        if turn := turns.holding(match.passage):
+            found.setdefault(turn.keys.start, (turn, []))[1].append(match)
+        else:
+            others.append(match)
+    # An entry repeats the facts that came from it.
+    dreamed = {match.row.fact.entry for match in others if match.row and match.row.fact}
+    selector.add_matches([match for match in others if match.passage.id not in dreamed], spare, cut=False)
+    ranked = sorted(found.values(), key=lambda one: -_score(one[1]))
+    close = [one for one in ranked if _score(one[1]) >= _score(ranked[0][1]) - _BEHIND]
+    # Of the others, a later turn that corrects the agent comes first, since it may overturn the best.
+    close[1:] = sorted(close[1:], key=lambda one: not (one[0].summary["corrects"] and one[0].time > close[0][0].time))
+    given: set[int] = set()
+    for turn, own in close[:2]:
+        best = max(own, key=lambda match: match.score).passage
+        # What settled the matter goes in first, so that a proposal is never left alone for lack of room.
+        settled = [passage for later in turns.settling(turn, best.thread) for passage in turns.ends(later)]
+        if selector.add_together(turns.whole([*settled, *turns.ends(turn)[-1:], best]), _score(own)):
+            given.add(turn.keys.start)
+            asked = turn.summary["request"]
+            if turn.summary["is_request"] and not query.is_repeated_by(asked, words(asked)):
+                selector.add_together(turns.whole(turns.ends(turn)[:1]), None)
+    for match in matches:
+        if (turn := turns.holding(match.passage)) and turn.keys.start in given:
+            selector.add_together(turns.whole([match.passage]), match.score)
+
+
+def _score(matches: list[Match]) -> float:
+    return max(match.score for match in matches)
+
+
+class _Turns:
+    """The turns of the conversations that matched, read as they are needed."""
+
+    def __init__(self, reader: IndexReader, scope: Scope) -> None:
+        self._reader, self._scope = reader, scope
+        self._of_chat: dict[str, list[NotedTurn]] = {}
+
+    def holding(self, passage: Passage) -> NotedTurn | None:
+        if passage.kind != CHAT:
+            return None
+        if passage.thread not in self._of_chat:
+            self._of_chat[passage.thread] = self._reader.noted_turns(passage.thread, self._scope, with_counts=False)
+        turns = self._of_chat[passage.thread]
+        place = bisect_right(turns, passage.key, key=lambda turn: turn.keys.start)
+        return turns[place - 1] if place else None
+
+    def settling(self, turn: NotedTurn, chat: str) -> Iterator[NotedTurn]:
+        """Find the later turns that decided on what a turn proposed, or that corrected or reverted what it did."""
+        later = [other for other in self._of_chat[chat] if other.keys.start > turn.keys.start]
+        last = turn
+        for other in later[:_TURNS_TO_SETTLE]:
+            if not (other.summary["corrects"] or _is_open(last)):
+                break
+            last = other
+        following = later[: later.index(last) + 1] if last is not turn else []
+        yield from [other for other in following if other.summary["corrects"] or other.summary["is_request"]][-1:]
+        changed = {path for one in (turn, *following) for path in one.summary["changed"]}
+        undoing = (other for other in later[len(following) :] if other.summary["reverts"])
+        yield from [other for other in undoing if not changed.isdisjoint(other.summary["changed"])][-1:]
+
+    def ends(self, turn: NotedTurn) -> list[Passage]:
+        """Read the opening of a turn's request, and of its closing reply."""
+        passages = self._reader.passages_at(turn.ends).values()
+        return [passage for passage in passages if self._scope.admits(passage, None)]
+
+    def whole(self, passages: list[Passage]) -> list[Passage]:
+        """Add to each passage of speech the rest of the sentences that it begins or ends in."""
+        messages = self._reader.passages_of(one.id for one in passages if one.role != "tool" and one.parts > 1)
+        found = {passage.key: passage for passage in passages}
+        for parts in messages.values():
+            numbers = accumulate((_ends_a_sentence(*pair) for pair in pairwise(parts)), initial=0)
+            for _, group in groupby(zip(numbers, parts, strict=True), key=lambda pair: pair[0]):
+                sentence = [part for _, part in group]
+                if any(part.key in found for part in sentence):
+                    found |= {part.key: part for part in sentence}
+        return list(found.values())
+
+
+def _is_open(turn: NotedTurn) -> bool:
+    """Say whether a turn only talked, so that the user's answer to it decides."""
+    return not (turn.summary["changed"] or turn.summary["commits"]) and turn.summary["proposes"]
+
+
+def _ends_a_sentence(passage: Passage, following: Passage) -> bool:
+    is_new_line = following.text.lstrip(" \t").startswith("\n") or CODE in (passage.form, following.form)
+    return is_new_line or following.part >= following.parts or bool(re.search(_SENTENCE_END, passage.text.rstrip()))
