@@ -36,6 +36,7 @@ class Fact:
     tags: list[str] = field(default_factory=list)
     project: str | None = None
     evidence: list[Evidence] = field(default_factory=list)
+    repeats: list[Evidence] = field(default_factory=list)  # The latest words with which it was said again.
     entry: str | None = None
     source: str | None = None  # The file that it was read from.
     body: str | None = None  # Only a skill has one.

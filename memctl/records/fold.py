@@ -6,13 +6,17 @@ from dataclasses import dataclass, field
 from itertools import groupby, permutations
 from typing import assert_never
 
+from memctl.language.triggers import split_triggers
 from memctl.records.events import OPS, Event, Op
 from memctl.records.facts import DEFAULT_IMPORTANCE, Fact, FactStatus
 from memctl.records.ids import fact_id
 from memctl.records.times import instant
 from memctl.records.types import Amendment, Claim
 
+WHOLE_ENTRY = ""  # In place of a rejected fact's text: nothing that the entry says is trusted.
+
 _ATTENTION_STEP = 0.3
+_MOST_REPEATS = 20
 # `used` with a whole pack's ids says little about which belong together, and pairs grow with the square.
 _MOST_COMPANIONS_AT_ONCE = 20
 
@@ -82,7 +86,10 @@ class State:
     def line_for_project(self, file: str, text: str, project: str | None) -> str:
         """Return the text of a project's line: with that project's name added, if another project has the same text."""
         known = self.facts.get(fact_id(file, text))
-        return f"{text} ({project})" if project and known and known.project not in (None, project) else text
+        if not project or not known or known.project in (None, project):
+            return text
+        said = split_triggers(text)[0]
+        return f"{said} ({project}){text.removeprefix(said)}"
 
 
 def in_order(events: Iterable[Event]) -> list[Event]:
@@ -255,10 +262,11 @@ def _use(fact: Fact, event: Event) -> None:
         return
     fact.uses += 1
     fact.uses_while_evicted += fact.status == "evicted"
-    if how == "used":
+    if how in ("used", "said"):
         fact.attention += _ATTENTION_STEP * (1 - fact.attention)
     if how == "said":
         fact.said = max(fact.said, when, key=instant)
+        fact.repeats = [*fact.repeats, *event.get("evidence", [])][-_MOST_REPEATS:]
         fact.project = fact.project if "project" in event else None
         if fact.by == "agent" and "evidence" in event:  # The user's own words now bear it out.
             fact.by = "model"
