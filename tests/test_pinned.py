@@ -1,6 +1,7 @@
 """Exact packs and scores on a small set of chats, so that no change to ranking or packing goes unseen.
 
-After a change that is meant, run with --repin, and read the diff of tests/pinned.
+After a change that is meant, run with --repin, and read the diff of tests/pinned. That does not excuse a change
+from finding the known answers.
 """
 
 import json
@@ -11,6 +12,8 @@ from pathlib import Path
 
 import pytest
 from agent_log import AgentLog
+
+from memctl import Memory
 
 PINNED = Path(__file__).parent / "pinned"
 QUERIES = [
@@ -42,6 +45,23 @@ WORK_QUERIES = [
     "offer_slot send_text",
     "price_for",
 ]
+# Each question, and words of its answer. Most answers have fewer of the question's words than some other passage.
+ANSWERS = {
+    "How old are the heating elements?": "About five years",
+    "How many stalls will the market have?": "Twelve",
+    "Does Ines keep bees?": "six hives",
+    "When did Jonas buy the van?": "I bought a van last week",
+    "What did I order in January 2026?": "from Fennick",
+    "why did loadBookings time out?": "fetched each class",
+}
+WORK_ANSWERS = {
+    "sqlite3.OperationalError: database is locked": "WAL mode",
+    "why do we price firings by shelf?": "would need a scale",
+    "how do I deploy to staging?": "scripts/deploy staging",
+    "send members a notice when an offer expires": "Use email",
+    "how do I run the migrations?": "uv run manage migrate",
+    "why were the slots an hour late?": "printed UTC",
+}
 # With a day of its own, since recent work ranks higher.
 WORK_SCOPE = ["--project", "kiln", "--as-of", "2026-02-25"]
 LIST_MODULES = """
@@ -128,6 +148,20 @@ def test_work_keeps_its_scores(memctl, work, pinned):
     explained = (memctl("pack", query, *WORK_SCOPE, "--explain").err.splitlines(True) for query in WORK_QUERIES)
     best = "".join(line for lines in explained for line in lines[:9])
     pinned("work-scores.txt", scores(memctl, WORK_QUERIES, *WORK_SCOPE) + best)
+
+
+def unanswered(answers, **scope):
+    """List the questions whose answer is missing from a pack with room for a few lines."""
+    with Memory.open() as memory:
+        return [asked for asked, answer in answers.items() if answer not in memory.pack(asked, 130, **scope)]
+
+
+def test_the_answers_in_chats_fit_a_small_pack(chats):
+    assert unanswered(ANSWERS) == []
+
+
+def test_the_answers_in_work_fit_a_small_pack(work):
+    assert unanswered(WORK_ANSWERS, project="kiln", as_of="2026-02-25") == []
 
 
 @pytest.mark.parametrize("command", ["hook", "pack"])
