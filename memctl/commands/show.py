@@ -1,9 +1,9 @@
 """Reading one record in its surroundings."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import TypedDict, cast
+from typing import TypedDict, TypeVar
 
 from memctl.base.errors import MemctlError
 from memctl.commands.log import log
@@ -21,6 +21,8 @@ from memctl.store import Store
 from memctl.workspace.activity import note
 from memctl.workspace.fact_views import FactView, view
 from memctl.workspace.snapshot import Snapshot
+
+Stored = TypeVar("Stored", Message, Entry)
 
 
 class Shown(TypedDict):
@@ -99,13 +101,15 @@ def view_in(store: Store, fact: Fact, scope: Scope) -> FactView:
 
 def read_records(store: Store, snapshot: Snapshot, ids: list[str], scope: Scope) -> tuple[list[Entry], list[Message]]:
     """Read the entries and the messages that have these ids and are in scope."""
-    stored = {entry["id"]: dict(entry) for entry in snapshot.foreign} | store.index.records(ids)
-    stored |= {id: dict(message) for id, message in store.index.messages(ids).items()}
-    found = [stored[id] for id in dict.fromkeys(ids) if id in stored]
     aliased = Projects(store).aliased
-    found = [record for record in found if scope.shows(aliased(str(record.get("project") or "")), CHAT)]
-    entries = [cast(Entry, record) for record in found if "method" in record]
-    return entries, [cast(Message, record) for record in found if "method" not in record]
+
+    def shown(found: Mapping[str, Stored]) -> list[Stored]:
+        records = (found[id] for id in dict.fromkeys(ids) if id in found)
+        return [record for record in records if scope.shows(aliased(record.get("project") or ""), CHAT)]
+
+    entries = {entry["id"]: entry for entry in snapshot.foreign} | store.index.entries(ids)
+    stored = {message["id"]: message for message in store.index.stored_versions(set(ids) - entries.keys())}
+    return shown(entries), shown(stored | store.index.messages(ids))
 
 
 def _change(store: Store, snapshot: Snapshot, wanted: str) -> Shown | None:

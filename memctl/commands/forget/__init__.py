@@ -12,15 +12,15 @@ from memctl.commands.forget.scrub import Needle, cited_ids, line_key
 from memctl.index import Index
 from memctl.packing.shared_files import shared_texts
 from memctl.projects import Projects
+from memctl.records.events import Event
 from memctl.records.fold import State
 from memctl.records.ids import looks_like_id, short
 from memctl.records.lookup import one_id
-from memctl.records.types import Amendment
+from memctl.records.types import Amendment, Entry, Message
 from memctl.store import Store
 from memctl.workspace.change import Change
 from memctl.workspace.git import Repository
-from memctl.workspace.jsonl import Record
-from memctl.workspace.layout import ARCHIVE, LEDGER, TRANSCRIPTS
+from memctl.workspace.layout import TRANSCRIPTS
 from memctl.workspace.skills import skill_paths
 from memctl.workspace.snapshot import Snapshot
 from memctl.workspace.transaction import PURGE_LOCK, TIMEOUT_SECONDS, lock, transaction
@@ -102,7 +102,7 @@ def _warn_of_bystanders(found: Erased, needle: Needle, pinned: set[str]) -> None
         log.warning("These facts lack that text, and go because they rest on the same messages: %s", listed)
 
 
-def _is_first(message: Record) -> bool:
+def _is_first(message: Message) -> bool:
     return "whole_of" not in message
 
 
@@ -152,22 +152,22 @@ def chosen_ids(selection: Selection, files: Files, state: State, aliased: Callab
 
     project, amendments = (selection.project or "").casefold(), state.amendments
 
-    def is_chosen(record: dict[str, str]) -> bool:
+    def is_chosen(record: Message | Entry | Event) -> bool:
         in_project = project and aliased(record.get("project", "")).casefold() == project
         in_conversation = selection.conversation and record.get("conversation") == selection.conversation
         return bool(in_project or in_conversation) or needle.is_in_record(record)
 
-    for message in files.records(TRANSCRIPTS):
+    for message in files.messages():
         amended = amendments.get(message.get("whole_of") or message["id"], Amendment())
         if is_chosen(message | {"project": amended["project"]} if project and "project" in amended else message):
             chosen.add(message["id"])
-    for entry in files.records(ARCHIVE):
+    for entry in files.entries():
         if entry["id"] == selection.id and entry["method"] != "digest":
             chosen.update(entry["sources"])
         if is_chosen(entry):
             chosen.add(entry["id"])
             chosen.update(cited_ids({"facts": [fact for fact in entry.get("facts", []) if needle.is_in(fact["text"])]}))
-    events = list(files.records(LEDGER))
+    events = files.events()
     chosen |= {event["target"] for event in events if event["op"] == "add" and is_chosen(event)}
     said = (event for event in events if event["op"] in ("add", "use") and event["target"] in chosen)
     return chosen | {id for event in said for id in cited_ids(event)}

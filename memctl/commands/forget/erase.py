@@ -6,6 +6,7 @@ from typing import cast
 
 from memctl.commands.forget.scrub import Needle, Scrubber, cited_ids
 from memctl.ingest.entries import extractive_entry
+from memctl.records.events import Event
 from memctl.records.facts import DOCUMENTS
 from memctl.records.types import Entry, Message
 from memctl.workspace import jsonl, markdown
@@ -26,12 +27,7 @@ class Files:
     """The workspace's files as a change will leave them."""
 
     def __init__(self, workspace: Workspace, snapshot: Snapshot, change: Change) -> None:
-        self.workspace, self._change = workspace, change
-        # A dry run has not written these yet.
-        self._unwritten = (
-            {} if snapshot.hand_edits.committed_id else {LEDGER: list(map(dict, snapshot.hand_edits.events))}
-        )
-        self._unwritten[ARCHIVE] = list(map(dict, snapshot.foreign))
+        self.workspace, self._snapshot, self._change = workspace, snapshot, change
 
     def read(self, name: str) -> bytes:
         rewrite = self._change.rewrites.get(name)
@@ -42,17 +38,29 @@ class Files:
             {*self.workspace.files(folder), *(n for n in self._change.rewrites if n.startswith(f"{folder}/"))}
         )
 
-    def records(self, folder: str) -> Iterator[Record]:
+    def messages(self) -> Iterator[Message]:
+        return cast(Iterator[Message], self._records(TRANSCRIPTS))
+
+    def entries(self) -> list[Entry]:
+        """Read the archive, with the foreign rows that a dry run has not written to it."""
+        return [*cast(Iterator[Entry], self._records(ARCHIVE)), *self._snapshot.foreign]
+
+    def events(self) -> list[Event]:
+        """Read the ledger, with the hand edits that a dry run has not written to it."""
+        edits = self._snapshot.hand_edits
+        return [*cast(Iterator[Event], self._records(LEDGER)), *([] if edits.committed_id else edits.events)]
+
+    def _records(self, folder: str) -> Iterator[Record]:
+        """Parsing checks each record against the type of its folder."""
         for name in self.names(folder):
             yield from (record for record in jsonl.parse(name, self.read(name))[0] if not record.get("erased"))
-        yield from self._unwritten.get(folder, [])
 
 
 @dataclass
 class Erased:
-    messages: list[Record] = field(default_factory=list)
-    entries: list[Record] = field(default_factory=list)
-    facts: dict[str, Record] = field(default_factory=dict)  # The latest `add` of each.
+    messages: list[Message] = field(default_factory=list)
+    entries: list[Entry] = field(default_factory=list)
+    facts: dict[str, Event] = field(default_factory=dict)  # The latest `add` of each.
     lines: dict[str, str] = field(default_factory=dict)  # Free text, by key.
 
 
@@ -60,7 +68,7 @@ def erase(files: Files, change: Change, chosen: set[str], needle: Needle, lines:
     """Plan to erase the chosen records, all that was derived from them, and the lines that hold the text."""
     ids, found = chosen | change.state.erased.keys(), Erased()
     ids |= _other_versions(files, ids)
-    entries, adds = list(files.records(ARCHIVE)), [e for e in files.records(LEDGER) if e["op"] == "add"]
+    entries, adds = files.entries(), [e for e in files.events() if e["op"] == "add"]
     # A merged line cites lines, and a summary may cite anything, so go round until nothing more is reached.
     while (
         reached := (
@@ -88,12 +96,12 @@ def erase(files: Files, change: Change, chosen: set[str], needle: Needle, lines:
 
 def _other_versions(files: Files, ids: set[str]) -> set[str]:
     """Find every version of these messages, since any one of them is the whole message."""
-    firsts = {message["id"]: message["whole_of"] for message in files.records(TRANSCRIPTS) if "whole_of" in message}
+    firsts = {message["id"]: message["whole_of"] for message in files.messages() if "whole_of" in message}
     gone = ids | {first for version, first in firsts.items() if version in ids}
     return gone | {version for version, first in firsts.items() if first in gone}
 
 
-def _rests_on(add: Record, ids: set[str], change: Change) -> bool:
+def _rests_on(add: Event, ids: set[str], change: Change) -> bool:
     """A line that the user has since written by hand no longer depends on where it once came from."""
     fact = change.state.facts.get(add["target"])
     return not (fact and fact.by == "user" and not fact.evidence) and not ids.isdisjoint(cited_ids(add))
@@ -102,11 +110,11 @@ def _rests_on(add: Record, ids: set[str], change: Change) -> bool:
 def _sort_messages(files: Files, ids: set[str], found: Erased) -> dict[str, Message]:
     """Note the messages that go, and return those that stay while their entry goes."""
     orphaned, survivors = {id for entry in found.entries for id in entry["sources"]}, {}
-    for message in files.records(TRANSCRIPTS):
+    for message in files.messages():
         if message["id"] in ids:
             found.messages.append(message)
         elif message["id"] in orphaned:
-            survivors[message["id"]] = cast(Message, message)
+            survivors[message["id"]] = message
     return survivors
 
 
@@ -129,7 +137,7 @@ def _rewrite_markdown(files: Files, change: Change, scrubber: Scrubber) -> None:
             change.rewrite(name, after, current)
 
 
-def _rewrite_copies(workspace: Workspace, change: Change, scrubber: Scrubber, entries: list[Record]) -> None:
+def _rewrite_copies(workspace: Workspace, change: Change, scrubber: Scrubber, entries: list[Entry]) -> None:
     """Take the text out of the copies that are kept outside git: damaged lines, and the migrated history."""
     copied = {markdown.key(line) for entry in entries for line in entry["content"].split("\n")}
     backups = [f"memory/{path.name}" for path in workspace.root.glob(f"{LEGACY}.bak*")]
@@ -148,7 +156,7 @@ def _is_copy(line: str, ids: Set[str], copied: set[str]) -> bool:
     return not ids.isdisjoint(line.split('"')) or not copied.isdisjoint(keys)
 
 
-def _replace_entries(erased: list[Record], survivors: dict[str, Message], change: Change) -> None:
+def _replace_entries(erased: list[Entry], survivors: dict[str, Message], change: Change) -> None:
     """The other messages of an erased entry get a new one, so that nothing else is lost or dreamed twice."""
     replacements: dict[str, Entry] = {}
     dreamed = set()

@@ -5,10 +5,10 @@ import re
 import unicodedata
 from collections.abc import Iterator, Set
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 from memctl.base.text import normalise, vocabulary
-from memctl.records.events import traits_of
+from memctl.records.events import Event, traits_of
 from memctl.records.facts import DOCUMENTS
 from memctl.records.fold import State
 from memctl.records.ids import fact_id
@@ -132,7 +132,7 @@ class Scrubber:
         if record.get("erased"):
             return line
         if name.startswith(LEDGER):
-            after = self._event(record)
+            after = self._event(cast(Event, record))
         else:
             is_gone = record["id"] in self.erased or self.needle.is_in_record(record)
             is_gone = is_gone or record.get("whole_of") in self.erased
@@ -140,21 +140,21 @@ class Scrubber:
             after = jsonl.tombstone(record["id"]) if is_gone else record | nameless
         return line if after == record else jsonl.dump([after]).encode(errors="replace").rstrip(b"\n")
 
-    def _event(self, event: Record) -> Record:
+    def _event(self, event: Event) -> Record:
         """An event about something that stays loses only its forgotten parts, or a corrected line would come back."""
         is_tainted = traits_of(event["op"]).holds_text and (self._cites(event) or self.needle.is_in_record(event))
         if event["target"] in self.erased or is_tainted or self._hides_forgotten_text(event):
             return jsonl.tombstone(event["id"])
         return self._stripped(event)
 
-    def _hides_forgotten_text(self, event: Record) -> bool:
+    def _hides_forgotten_text(self, event: Event) -> bool:
         """Whether it has such text where no fact shows it: in a line that is held back, or a skill's earlier steps."""
         held = [inner for inner in event.get("held", []) if inner["op"] == "add"]
-        steps = {key: event[key] for key in ("body", "old_body") if key in event}
+        steps = {"body": event.get("body", ""), "old_body": event.get("old_body", "")}
         is_erased = any(inner["target"] in self.erased or self._cites(inner) for inner in held)
         return is_erased or self.needle.is_in_record([steps, *held])
 
-    def _stripped(self, event: Record) -> Record:
+    def _stripped(self, event: Event) -> Record:
         section = event.get("section", "")
         unwanted = {
             "evidence": self._cites(event) or self.needle.is_in_record(event.get("evidence")),
@@ -167,7 +167,7 @@ class Scrubber:
         held = {"held": [self._stripped(inner) for inner in event["held"]]} if "held" in event else {}
         return {key: value for key, value in event.items() if not unwanted.get(key)} | held
 
-    def _cites(self, event: Record) -> bool:
+    def _cites(self, event: Event) -> bool:
         return any(id in self.erased for id in cited_ids(event))
 
 
@@ -177,7 +177,7 @@ def line_key(line: str) -> str | None:
     return markdown.key(markdown.title(line)) if says_something else None
 
 
-def cited_ids(event: Record) -> list[str]:
+def cited_ids(event: Event) -> list[str]:
     """List the ids of the records that an event names or quotes."""
-    claims = [event, *event.get("facts", [])]
-    return [*event.get("ids", []), *(item["id"] for claim in claims for item in claim.get("evidence", []))]
+    quotes = [*event.get("evidence", []), *(item for claim in event.get("facts", []) for item in claim["evidence"])]
+    return [*event.get("ids", []), *(item["id"] for item in quotes)]

@@ -86,7 +86,7 @@ def _pull(store: Store, repository: Repository, theirs: str | None, report: Sync
             return
         merge = Merge(store, repository, theirs, snapshot, change)
         merge.plan()
-        messages, entries = (sum(key in record for record in merge.received) for key in ("role", "method"))
+        messages, entries = merge.new_messages, len(merge.new_entries)
         # A history that lacks a purge must not become part of one that has it.
         change.merged = None if was_purged else theirs
         change.trailers = took_trailer(repository, theirs) if was_purged else ""

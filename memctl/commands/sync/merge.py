@@ -25,13 +25,14 @@ from memctl.workspace.change import Change, Rewrite
 from memctl.workspace.documents import decode
 from memctl.workspace.git import Blob, Repository
 from memctl.workspace.journal import as_bytes, as_text, current_content, is_redacted
-from memctl.workspace.jsonl import Record
 from memctl.workspace.layout import (
+    ARCHIVE,
     CURSOR,
     DREAM_CURSOR,
     HISTORY,
     LEDGER,
     SETTINGS,
+    TRANSCRIPTS,
     UNTRACKED,
     is_record_file,
 )
@@ -59,8 +60,9 @@ class Merge:
         self._base, self._theirs = repository.tree(base) if base else {}, repository.tree(theirs)
         self._ours = repository.tree(ours) if ours else {}
         self._files = Files(store.workspace, snapshot, change)
-        self._event_ids = {event["id"] for event in self._files.records(LEDGER)}
-        self.received: list[Record] = []
+        self._event_ids = {event["id"] for event in self._files.events()}
+        self.new_messages = 0
+        self.new_entries: list[Entry] = []
 
     def plan(self) -> None:
         """Add to the change all that the merge writes."""
@@ -74,13 +76,12 @@ class Merge:
         their_state = self._their_state()
         change.resume_from(their_state)
         self._take_hand_edits()
-        events = cast(list[Event], list(self._files.records(LEDGER)))
+        events = self._files.events()
         change.resume_from(fold(events + change.events))
         if self._keep_lines_written_again(events + change.events):
             change.resume_from(fold(events + change.events))
         if not self._is_behind:
-            entries = [cast(Entry, record) for record in self.received if "method" in record]
-            change.shown = sorted(entries, key=lambda entry: instant(entry["at"]))
+            change.shown = sorted(self.new_entries, key=lambda entry: instant(entry["at"]))
             self._drop_restatements(their_state)
             self._drop_deleted(our_state, their_state)
         if one_sided := our_state.erased.keys() ^ their_state.erased.keys():
@@ -110,7 +111,11 @@ class Merge:
         # Two machines may have put one record into files of different numbers.
         elsewhere = self._event_ids if name.startswith(LEDGER) else self._store.index.known(theirs.keys() - ours.keys())
         new = {id: pair for id, pair in theirs.items() if id not in ours and id not in elsewhere}
-        self.received += [record for _, record in new.values() if not record.get("erased")]
+        received = [record for _, record in new.values() if not record.get("erased")]
+        if name.startswith(TRANSCRIPTS):
+            self.new_messages += len(received)
+        elif name.startswith(ARCHIVE):
+            self.new_entries += cast(list[Entry], received)
         if self._is_behind and ours.keys() <= theirs.keys():
             self._change.rewrite(name, self._their(name))
             return
