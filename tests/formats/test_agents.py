@@ -241,7 +241,7 @@ def test_reading_again_adds_a_subagents_work_once_but_not_beside_what_was_forgot
     turns(files)
     assert not any(message.get("subagent") for message in stored(workspace))
 
-    assert memctl("init", tmp_path / "other").code == 0
+    assert memctl("-w", tmp_path / "other", "init").code == 0
     again = ("-w", tmp_path / "other", "consolidate", "--no-llm", "--json", tmp_path / "logs")
     (tmp_path / "logs" / "s").rename(tmp_path / "aside")
     memctl(*again)
