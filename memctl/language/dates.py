@@ -105,6 +105,18 @@ def periods_in(text: str, words: Iterable[str], today: date) -> list[Period]:
     return periods[:_MOST_PERIODS]
 
 
+def without_periods(text: str, today: date) -> str:
+    """Take out of a query in lower case the words that gave its periods. Digits alone may name something else too."""
+
+    def gap(found: re.Match[str]) -> str:
+        with suppress(ValueError, OverflowError):  # It is off the calendar.
+            if not (found["iso"] or found["only_year"]) and _periods_asked(found, today):
+                return " "
+        return found[0]
+
+    return re.sub(rf"(?<![\w./-]){_IN_QUERY}(?![/-]|\.\w)", gap, text)
+
+
 def is_date_word(word: str) -> bool:
     """Say whether a word in lower case can be part of a date, as "three", "days" and "March" can."""
     return word[0].isdigit() or word in _DATE_WORDS or word.removesuffix("s") in _DAYS_IN

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from memctl.base.text import clean, one_line
 from memctl.index.schema import TOKENIZER, column
 from memctl.language import lexicon
-from memctl.language.dates import Period, is_date_word, periods_in
+from memctl.language.dates import Period, is_date_word, periods_in, without_periods
 from memctl.language.prompts import RECAP_WORDS, Intent, intent_of, is_question
 from memctl.language.search_text import searchable
 from memctl.language.words import acronyms
@@ -70,8 +70,11 @@ class Query(NamedTuple):
 def parse(text: str, today: date) -> Query:
     """Read a query. `today` is the day that its relative dates count from."""
     text = one_line(clean(text if len(text) <= _LONGEST else f"{text[: _LONGEST // 2]} {text[-_LONGEST // 2 :]}"))
-    lower, words = text.lower(), _tokens(searchable(text), TOKENIZER.removeprefix("porter "))
-    meant = _subject_words(words, acronyms(text))
+    lower, words = text.lower(), _words(text)
+    meant, periods = _subject_words(words, acronyms(text)), periods_in(lower, words, today)
+    if periods:
+        dated = set(_words(lower)) - set(_words(without_periods(lower, today)))
+        meant = [word for word in meant if word not in dated] or meant
     compounds = _COMPOUND.findall(text)[:_MOST_LITERALS]
     literals = [*compounds, text.strip("\"'`?. ")] if len(words) > 1 else compounds
     return Query(
@@ -80,7 +83,7 @@ def parse(text: str, today: date) -> Query:
         terms=_terms(meant or words),
         literals=list(dict.fromkeys(map(str.lower, literals))),
         identifiers=[name.lower() for name in compounds if not _HYPHENATED.fullmatch(name)],
-        periods=periods_in(lower, words, today),
+        periods=periods,
         files=[found[0].lower() for found in map(_FILE_NAME.search, compounds) if found],
         intent=intent_of(lower, words),
     )
@@ -105,6 +108,10 @@ def _terms(words: list[str]) -> list[Term]:
     stems = iter(_tokens(" ".join(word for family in families for word in family), TOKENIZER))
     terms = [Term(tuple(family), tuple(next(stems, word) for word in family)) for family in families]
     return list({term.stems[0]: term for term in terms}.values())
+
+
+def _words(text: str) -> list[str]:
+    return _tokens(searchable(text), TOKENIZER.removeprefix("porter "))
 
 
 def _tokens(text: str, tokenizer: str) -> list[str]:
