@@ -3,16 +3,19 @@
 from collections import Counter
 from collections.abc import Iterator
 from datetime import date
+from itertools import islice
 from math import ceil
 from typing import TypedDict
 
-from memctl.base.text import plural
+from memctl.base.text import plural, shorten
 from memctl.base.tokens import count_tokens
 from memctl.dreaming import dream_queue
+from memctl.evidence.gone_files import files_gone_from
 from memctl.index import EntryHead
 from memctl.llm import Model, Spent, spent_today
 from memctl.projects import Projects
 from memctl.records.facts import SOUL, USER, is_working, tiers
+from memctl.records.ids import short
 from memctl.store import Store
 from memctl.workspace import markdown, memory_budget
 from memctl.workspace.runs import nightly_problem
@@ -20,7 +23,7 @@ from memctl.workspace.skills import skill_paths
 from memctl.workspace.snapshot import Snapshot
 
 _WARN_AT = 0.8
-_WEEKS = 12
+_WEEKS, _MOST_NAMED = 12, 5
 # Rough sizes, in tokens, for the estimate: each phase's prompt beside its sources, and its reply.
 _EXTRACTION, _RECONCILING = (700, 300), (6000, 1000)
 
@@ -55,6 +58,7 @@ class Status(TypedDict):
     pending: int
     set_aside: list[str]
     holds: list[str]
+    gone_files: dict[str, list[str]]  # By fact: the files that it names and its repository has deleted.
     backlog: Backlog  # An estimate.
     spent_today: Spent
     warnings: list[str]
@@ -78,6 +82,7 @@ def status(store: Store, model: Model | None) -> Status:
         "pending": len(waiting),
         "set_aside": [head.id for head in dream_queue.set_aside(heads, state)],
         "holds": state.open_holds(),
+        "gone_files": files_gone_from(store, state.lines("live")),
         "backlog": _backlog(store, waiting, model),
         "spent_today": spent_today(workspace, today),
         "warnings": [],
@@ -127,6 +132,11 @@ def _warnings(store: Store, snapshot: Snapshot, report: Status) -> Iterator[str]
         yield f"The working set has outgrown a pack of {budget:,} tokens. Shorten USER.md and SOUL.md, or unpin."
     if waiting := snapshot.state.waiting():
         yield f"Waiting for your decision: {plural(len(waiting), 'change')}. See: memctl dream --review"
+    if gone := report["gone_files"]:
+        named = [f"{short(id)} ({shorten(files[0], 60)})" for id, files in islice(gone.items(), _MOST_NAMED)]
+        listing = ", ".join(named + ["…"] * (len(gone) > len(named)))
+        count = f"{plural(len(gone), 'line')} {'names' if len(gone) == 1 else 'name'}"
+        yield f"{count} a file that is gone: {listing}. To correct one: memctl remember TEXT --replaces ID"
     if report["set_aside"]:
         yield f"Dream has set aside {plural(len(report['set_aside']), 'entry')}. Try again: memctl dream --retry"
     for damage in [*snapshot.damage, *store.index.damage()]:

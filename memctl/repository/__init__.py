@@ -118,6 +118,12 @@ class UserRepository:
         """Say whether the last commit has a file or a folder."""
         return bool(self.resolve(["HEAD"]) and self.git("ls-tree", "HEAD", "--", _literal(path)))
 
+    def content(self, commit: str, path: str) -> bytes | None:
+        """Read a file of a commit, through links that stay inside it. None if it has no such file."""
+        answer = self.git("cat-file", "--batch", "--follow-symlinks", stdin=f"{commit}:{path}\n")
+        header, _, content = answer.partition("\n")
+        return os.fsencode(content[:-1]) if header.split()[1:2] == ["blob"] else None
+
     def is_users(self, commit: Commit) -> bool:
         """Say whether a commit's author has the name or the address that git is set up with, if it has any."""
         found = self.git("config", "-z", "--get-regexp", r"^(user|author)\.(name|email)$", allowed=1)
@@ -132,6 +138,16 @@ class UserRepository:
         """List the files that are changed, staged or new, and not ignored."""
         options = ("--porcelain", "-z", "--no-renames", "--ignore-submodules=all", "--untracked-files=all")
         return [entry[3:] for entry in self.git("status", *options, settings=self._without_filters).split("\0")[:-1]]
+
+    def tracked(self) -> list[str]:
+        """List the files that git tracks."""
+        return self.git("ls-files", "-z").split("\0")[:-1]
+
+    def deleted(self, depth: int) -> list[str]:
+        """List the files that the last so many commits deleted or renamed."""
+        commits = self.git("rev-list", f"--max-count={depth}", "HEAD", "--")
+        options = ("--stdin", "-r", "-z", "--no-commit-id", "--diff-filter=D", *_FILES)
+        return self.git("diff-tree", *options, stdin=commits).split("\0")[:-1]
 
     def ignored(self, paths: Iterable[str]) -> set[str]:
         """Pick out the paths that git ignores."""
@@ -150,6 +166,11 @@ class UserRepository:
     def _error(self, reason: str) -> RepositoryError:
         cause = f"git cannot read {readable(self.top)}: {shorten(clean(reason), 200).rstrip('.')}."
         return RepositoryError(cause, fix="Check that `git status` works there.")
+
+
+def without_request_number(subject: str) -> str:
+    """Take off the number of a pull request, which a forge adds to the subject when it squashes."""
+    return re.sub(r" \([#!]\d+\)\Z", "", subject)
 
 
 def _since(time: float | None) -> list[str]:
