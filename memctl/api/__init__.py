@@ -118,12 +118,15 @@ class Memory:
         `conversation` name of your choice: what is stored already is not stored again.
         """
         from memctl.commands.discover import follow_top_level_memory
+        from memctl.commands.facts.followed import follow_files
         from memctl.ingest.consolidate import consolidate
 
         chosen = self._model(model, no_llm)
+        added = retired = 0
         if not paths and messages is None:
             follow_top_level_memory(self._store)
-        return consolidate(
+            added, retired = follow_files(self._store)
+        report = consolidate(
             self._store,
             paths,
             format=format,
@@ -133,6 +136,7 @@ class Memory:
             conversation=conversation,
             model=chosen,
         )
+        return report | {"lines_added": added, "lines_retired": retired}
 
     def discover(self, *, since: str | None = None, model: str | None = None, no_llm: bool = False) -> "Discovered":
         """List the agents' logs, memory and rules on this machine, with what storing them would add."""

@@ -80,6 +80,9 @@ def _describe(report: "ConsolidateReport", has_paths: bool, dry_run: bool) -> st
     passed = ", ".join(f"{count} {reason}" for reason, count in details.items() if count)
     updated = f"{'Would update' if dry_run else 'Updated'} {plural(report['updated'], 'message')} stored earlier."
     done = [line for line in (_stored(report, dry_run), updated if report["updated"] else "", _written(report)) if line]
+    if report["lines_added"] or report["lines_retired"]:
+        counts = f"{plural(report['lines_added'], 'line')} new, {report['lines_retired']:,} gone"
+        done.append(f"{'Would follow' if dry_run else 'Followed'} your instruction files: {counts}.")
     passed = passed and f"Passed over: {passed}."
     if done:
         return "\n".join(filter(None, [*done, passed, "Next: memctl dream" if report["entries"] else ""]))

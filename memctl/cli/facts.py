@@ -26,7 +26,9 @@ def remember(
         str | None,
         typer.Option(metavar="PATH", help="Instead, each item of a CLAUDE.md, a rules or memory folder, or the like."),
     ] = None,
-    replaces: Annotated[str | None, typer.Option(metavar="ID|TEXT", help="The fact that this one corrects.")] = None,
+    replaces: Annotated[
+        str | None, typer.Option(metavar="ID|TEXT", help="The fact that this one corrects, or a message by its id.")
+    ] = None,
     tag: Annotated[list[str] | None, typer.Option(metavar="TAG", help="A label to filter by. Repeatable.")] = None,
     importance: Annotated[
         int | None, typer.Option(min=1, max=10, help="5 by default. From 8 up, it is in every pack and never fades.")
@@ -74,8 +76,11 @@ def _from_files(report: "RememberedFiles", dry_run: bool) -> str:
         lines += [output.paint(section, "cyan")] if section else []
         lines += [f"+ {shorten(fact['text'], 110)}" for fact in facts]
     known = f" {plural(report['known'], 'item')} known before." if report["known"] else ""
+    if retired := report["retired"]:
+        lines += [f"- {shorten(fact['text'], 110)}" for fact in retired]
+        known += f" {'Would retire' if dry_run else 'Retired'} {plural(len(retired), 'line')} that had gone."
     if not report["added"]:
-        return f"Nothing new.{known}"
+        return "\n".join([*lines, f"Nothing new.{known}"])
     projects = ", ".join(sorted({fact["project"] or "all projects" for fact in report["added"]}))
     whose = ", as an agent's word" if all(fact["by"] == "agent" for fact in report["added"]) else ""
     verb = "Would remember" if dry_run else "Remembered"

@@ -21,6 +21,8 @@ from memctl.formats.json_stream import read_records
 from memctl.formats.shared_block import without_block
 from memctl.language.boilerplate import is_unfilled, says_something, without_comments
 from memctl.language.markup import front_matter_length, is_fence, split_front_matter
+from memctl.language.triggers import terms_in
+from memctl.language.words import sentences
 from memctl.records.facts import PERSONAL
 from memctl.workspace import markdown
 from memctl.workspace.markdown import UNDER, Block
@@ -30,8 +32,11 @@ log = logging.getLogger(__name__)
 
 MAX_BYTES, MAX_FILES = 5_000_000, 1000
 _SUFFIXES = (".md", ".mdc", ".markdown", ".txt")
+_FORMS = ("USER.MD", "SOUL.MD", "IDENTITY.MD", "MEMORY.MD")  # Assistants start these from a form with blanks.
 _PREFACE = re.compile(r"This (?:file|document) (?:provides|gives|contains) (?:guidance|instructions)\b[^\n]{0,120}\Z")
-_LONGEST_TOPIC = 1000  # A longer file of Claude Code's memory is divided like any other.
+_LONGEST_NOTE = 10_000  # As a fact's. A longer file of Claude Code's memory is divided like any other.
+_LONGEST_LEAD_IN = 150  # A pack shows little more of a heading.
+_POINTS_ON = re.compile(r"(?i)\b(?:following|these|below)\b|[:：][*_]*\Z")
 _INDEX_LINE = re.compile(r"[*`]*(?:\[[^\]]*\]\((?:\./)?([^)]+\.md)\)|([\w-]+\.md))")
 _IMPORTS = re.compile(r"(?:@\S+\s*)+")
 
@@ -44,6 +49,8 @@ class Item:
     section: str = ""
     tags: tuple[str, ...] = ()
     said: datetime | None = None
+    globs: tuple[str, ...] = ()  # The files that it is for.
+    parts: tuple[str, ...] = ()  # Of a note: the paragraphs and items that release 0.2.0 stored apart.
 
 
 class MemoryFile(NamedTuple):
@@ -53,18 +60,25 @@ class MemoryFile(NamedTuple):
     items: list[Item]
     by_agent: bool = False
     is_about_user: bool = False  # It belongs to no project, wherever it lies.
+    is_followed: bool = True  # What it drops is no longer true. An export, or a file that an agent trims, only adds.
 
 
-def read_memory(path: Path) -> list[MemoryFile]:
-    """Read a file, or the Markdown files below a folder."""
+def memory_paths(path: Path) -> list[Path]:
+    """List a file, or the Markdown files below a folder."""
     if not path.is_dir():
-        return [_read_file(path)]
+        return [path]
     below = (one for one in path.rglob("*") if one.suffix.lower() in _SUFFIXES and one.is_file())
     visible = (one for one in below if not any(part.startswith(".") for part in one.relative_to(path).parts))
     paths = sorted(islice(visible, MAX_FILES + 1))
     if len(paths) > MAX_FILES:
         raise MemctlError(f"{readable(path)} holds more than {MAX_FILES:,} files.", fix="Name a folder inside it.")
-    return [_read_file(one) for one in paths]
+    return paths
+
+
+def read_content(path: Path) -> bytes:
+    """Read a file, or enough of it to tell that it is too large."""
+    with path.open("rb") as file:
+        return file.read(MAX_BYTES + 1)
 
 
 def auto_memory_folder(path: Path) -> Path | None:
@@ -81,18 +95,43 @@ def markdown_items(text: str) -> list[Item]:
     front = front_matter_length(markdown.split_lines(text))
     items: list[Item] = []
     previous: Block | None = None
-    for block in sorted([*outline.prose, *outline.items], key=lambda block: block.start):
+    for block in _under_lead_ins(outline, front):
         words, section = without_comments(block.text), block.section.replace("**", "")
         if block.start < front or block.start in later_steps or not says_something(words):
             continue
         if steps := procedures.get(block.start):
-            words = f"{section.rpartition(UNDER)[2] or 'Steps'}:\n{without_comments(markdown.as_list(steps)).strip()}"
+            name = section.rpartition(UNDER)[2].rstrip(".") or "Steps"
+            words = f"{name}:\n{without_comments(markdown.as_list(steps)).strip()}"
         if previous and previous.section == block.section and _continues(items[-1].text, words):
             items[-1] = replace(items[-1], text=f"{items[-1].text}\n{words}")
         else:
             items.append(Item(words if _has_layout(words) else one_line(words), section))
         previous = block
-    return _with_repeats_named([item for item in items if not is_unfilled(item.text)])
+    return _with_repeats_named(
+        [item for item in items if not (item.text.rstrip("*_").endswith(":") and is_unfilled(item.text))]
+    )
+
+
+def _under_lead_ins(outline: markdown.Outline, front: int) -> list[Block]:
+    """List the blocks in order. A paragraph just above a list joins its items' heading, as it may say "never"."""
+    blocks = sorted([*outline.prose, *outline.items], key=lambda block: block.start)
+    item_starts = {item.start for item in outline.items}
+    found: list[Block] = []
+    lead_in: Block | None = None
+    for block in blocks:
+        if block.start not in item_starts:
+            is_paragraph = block.start >= front and not _has_layout(block.text) and not _PREFACE.match(block.text)
+            lead_in = block if is_paragraph and says_something(without_comments(block.text)) else None
+            lead_in = None if _IMPORTS.fullmatch(block.text) else lead_in
+        elif lead_in and lead_in.section == block.section:
+            whole = one_line(without_comments(lead_in.text))
+            words = whole if len(whole) <= _LONGEST_LEAD_IN else shorten(sentences(whole)[-1], _LONGEST_LEAD_IN)
+            if found[-1] is lead_in and words == whole and _POINTS_ON.search(whole):  # It says nothing by itself.
+                found.pop()
+            if not block.section.endswith(name := markdown.title(words)):
+                block = replace(block, section=UNDER.join(filter(None, [block.section, name])))
+        found.append(block)
+    return found
 
 
 def _continues(earlier: str, text: str) -> bool:
@@ -115,28 +154,29 @@ def _with_repeats_named(items: list[Item]) -> list[Item]:
     ]
 
 
-def _read_file(path: Path) -> MemoryFile:
-    text, name = _text_of(path), readable(path)
+def read_memory(path: Path, content: bytes) -> MemoryFile:
+    """Divide a file's content into items."""
+    text, name = _text_of(path, content), readable(path)
     if path.suffix.lower() in (".json", ".jsonl") or re.match(r'\s*(?:\[\s*)?\{\s*"', text):
-        return MemoryFile(path, list(_mem0_items(text, name)), by_agent=True)
+        return MemoryFile(path, list(_mem0_items(text, name)), by_agent=True, is_followed=False)
     if (safe := redact(text := without_block(text, name))) != text:
         log.warning("%s: a secret or a private span is left out.", name)
-    header = _header(safe)
+    header = split_front_matter(safe).fields()
     items = [item for item in markdown_items(checked(safe, name)) if not _is_pointer(item.text, path)]
     if auto_memory_folder(path) or (header.keys() >= {"name", "description", "type"} and path.name != "SKILL.md"):
-        return _topic_file(path, header, items)
-    if scope := _rule_scope(header):
-        items = [replace(item, section=UNDER.join(filter(None, [scope, item.section]))) for item in items]
+        return _note(path, header, items, safe)
+    about, globs = shorten(header.get("description", ""), 80), _globs(header)
+    items = [replace(item, section=UNDER.join(filter(None, [about, item.section])), globs=globs) for item in items]
+    if path.name.upper() in _FORMS:
+        items = [item for item in items if not is_unfilled(item.text)]
     if ".local." in path.name.lower() or path.name.upper() == "USER.MD":
         items = [replace(item, tags=(PERSONAL,)) for item in items]
     # These are the names that Hermes, OpenClaw and Claude Code give to what they write themselves.
     by_agent = path.name.upper() == "MEMORY.MD" or ".hermes" in path.parts or bool(re.search(r"(?m)^§\s*$", safe))
-    return MemoryFile(path, items, by_agent, is_about_user=path.name.upper() == "USER.MD")
+    return MemoryFile(path, items, by_agent, is_about_user=path.name.upper() == "USER.MD", is_followed=not by_agent)
 
 
-def _text_of(path: Path) -> str:
-    with path.open("rb") as file:
-        content = file.read(MAX_BYTES + 1)
+def _text_of(path: Path, content: bytes) -> str:
     if len(content) > MAX_BYTES:
         raise MemctlError(
             f"{readable(path)} is larger than the limit of {MAX_BYTES:,} bytes.",
@@ -148,17 +188,11 @@ def _text_of(path: Path) -> str:
         raise MemctlError(f"{readable(path)} is not UTF-8 text.", fix="Save it as UTF-8.") from None
 
 
-def _header(text: str) -> dict[str, str]:
-    """Read the keys of the front matter, at any depth. Cursor's is not valid YAML, since its globs have no quotes."""
-    pairs = re.findall(r"(?m)^\s*([\w-]+):(.*(?:\n\s*- .*)*)", split_front_matter(text).header)
-    return {key.lower(): re.sub(r"\s*\n\s*- ", ", ", value).replace('"', "").strip(" ,'[]") for key, value in pairs}
-
-
-def _rule_scope(header: dict[str, str]) -> str:
-    """Describe when a rule of Cursor, Copilot or Claude Code applies."""
-    paths = header.get("globs") or header.get("applyto") or header.get("paths")
-    applies = f"for `{paths}`" if paths and header.get("alwaysapply", "").lower() != "true" else ""
-    return ", ".join(filter(None, [shorten(header.get("description", ""), 80), applies]))
+def _globs(header: dict[str, str]) -> tuple[str, ...]:
+    """List the files that a rule of Cursor, Copilot or Claude Code is for, unless it is for all."""
+    globs = terms_in(header.get("globs") or header.get("applyto") or header.get("paths") or "")
+    is_for_all = header.get("alwaysapply", "").lower() == "true" or any(not glob.strip("*/") for glob in globs)
+    return () if is_for_all else tuple(globs)
 
 
 def _is_pointer(text: str, path: Path) -> bool:
@@ -172,18 +206,18 @@ def _is_pointer(text: str, path: Path) -> bool:
     return bool(linked and (path.parent / (linked[1] or linked[2])).is_file())
 
 
-def _topic_file(path: Path, header: dict[str, str], items: list[Item]) -> MemoryFile:
-    """Read a file of Claude Code's memory. A short one is one fact, since its later paragraphs give the reasons."""
+def _note(path: Path, header: dict[str, str], items: list[Item], text: str) -> MemoryFile:
+    """Read a file of Claude Code's memory. A note is one fact, since its later paragraphs bear on its first."""
     title = "" if path.name.upper() == "MEMORY.MD" else (header.get("name") or path.stem).replace("_", " ")
-    is_reasoned = any(re.match(r"\W*(?:why|how to apply)\b", item.text, re.I) for item in items[1:])
-    if is_reasoned and sum(len(item.text) for item in items) <= _LONGEST_TOPIC:
-        items = [Item("\n".join(item.text for item in items))]
+    body = re.sub(r"\A(?:#.*\s+)+", "", without_comments(split_front_matter(text).body).strip())
+    if title and len(items) > 1 and len(body) <= _LONGEST_NOTE:
+        items = [Item(re.sub(r"\n\s*\n", "\n", body), parts=tuple(item.text for item in items))]
     elif not items and header.get("description"):
         items = [Item(header["description"])]
     is_about_user = header.get("type", "").lower() == "user"
     # Feedback is how this one person wants the agent to behave, and often says so by name.
     tags = (PERSONAL,) if is_about_user or header.get("type", "").lower() == "feedback" else ()
-    items = [Item(item.text, UNDER.join(filter(None, [title, item.section])), tags) for item in items]
+    items = [replace(item, section=UNDER.join(filter(None, [title, item.section])), tags=tags) for item in items]
     return MemoryFile(path, items, by_agent=True, is_about_user=is_about_user)
 
 

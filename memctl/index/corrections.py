@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, TypedDict
 
 from memctl.index.schema import LISTED, listed
+from memctl.records.facts import REPLACED_MESSAGE
 from memctl.records.types import Amendment, Message
 
 if TYPE_CHECKING:
@@ -34,6 +35,8 @@ def write_corrections(db: sqlite3.Connection, state: "State") -> None:
     for entry in state.rejected:
         found[entry]["status"] = "outdated"
     for fact in state.lines("superseded", "retracted"):
+        if fact.kind == REPLACED_MESSAGE and fact.change in state.undone:
+            continue
         successor = state.facts.get(fact.successor or "")
         # A line that was only reworded rests on the same words as its successor, and they are still true.
         kept = {item["id"] for item in successor.evidence} if successor else set()

@@ -42,6 +42,8 @@ def consolidate(
         "entries": made["entries"],
         "facts": made["facts"],
         "refused": made["refused"],
+        "lines_added": 0,
+        "lines_retired": 0,
         "spent": model.spent if model else None,
         "problems": imported["problems"] + made["problems"],
     }

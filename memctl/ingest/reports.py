@@ -23,6 +23,8 @@ class ConsolidateReport(ImportReport):
     entries: int
     facts: int
     refused: int
+    lines_added: int  # From the files that are followed.
+    lines_retired: int
     spent: Spent | None
 
 

@@ -5,10 +5,11 @@ To add an op, add it to `Op` and `OPS`, and give `Change` a method that records 
 
 from typing import Literal, NamedTuple, TypedDict
 
+from memctl.records.facts import FollowedFile
 from memctl.records.types import Actor, Amendment, Claim, Evidence
 
 Op = Literal[
-    "add", "supersede", "retract", "evict", "restore", "pin", "unpin", "use",
+    "add", "supersede", "retract", "evict", "restore", "pin", "unpin", "use", "follow", "move",
     "extract", "dreamed", "skimmed", "fail", "retry", "refuse", "reject", "hold", "accept",
     "amend", "undo", "erase", "change",
 ]  # fmt: skip
@@ -35,6 +36,8 @@ OPS: dict[Op, Traits] = {
     "pin": Traits("pinned", undoable=True),
     "unpin": Traits("unpinned", undoable=True),
     "use": Traits(),
+    "follow": Traits(),
+    "move": Traits("moved"),
     # Dream's progress through the entries.
     "extract": Traits(holds_text=True),
     "dreamed": Traits(),
@@ -82,6 +85,7 @@ class Event(TypedDict, total=False):
     evidence: list[Evidence]
     entry: str
     source: str
+    files: list[FollowedFile]
     body: str
     old_body: str
     protected: bool
@@ -112,6 +116,7 @@ class FactDetails(TypedDict, total=False):
     evidence: list[Evidence]
     entry: str
     source: str  # The file that it was read from.
+    files: list[FollowedFile]
     body: str  # A skill's whole file.
     old_body: str  # The file before it was amended, for `undo`.
     protected: bool  # Written by hand, so never evicted.

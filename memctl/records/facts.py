@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date
-from typing import Literal
+from typing import Literal, TypedDict
 
 from memctl.language.rules import is_standing
 from memctl.records.times import day_of, instant
@@ -13,12 +13,22 @@ from memctl.records.types import Actor, Evidence
 MEMORY, USER, SOUL = "memory/MEMORY.md", "USER.md", "SOUL.md"
 DOCUMENTS = (SOUL, USER, MEMORY)
 DEFAULT_IMPORTANCE = 5
+REPLACED_MESSAGE = "message"  # The kind of a fact that only stands for a message which `remember` replaced.
 PERSONAL = "personal"  # A tag.
 KINDS = ("identity", "preference", "configuration", "decision", "event", "fact")
 
 _NESTED = re.compile(r"\n\s*(?:[-*+] |\d+[.)] |<!--|```|~~~)")
 
 FactStatus = Literal["live", "evicted", "superseded", "retracted"]
+
+
+class FollowedFile(TypedDict, total=False):
+    """A file that has a fact, and is read again when it changes."""
+
+    path: str  # Within the project, where it lies in that.
+    project: str  # Empty if it holds everywhere.
+    heading: str  # A hash of the one that the fact stands under there.
+    agents: list[str]  # Those that load the file themselves.
 
 
 @dataclass
@@ -39,6 +49,7 @@ class Fact:
     repeats: list[Evidence] = field(default_factory=list)  # The latest words with which it was said again.
     entry: str | None = None
     source: str | None = None  # The file that it was read from.
+    files: list[FollowedFile] | None = None  # Those that have it now. None if no file was ever followed for it.
     body: str | None = None  # Only a skill has one.
     until: str | None = None  # The last day on which it holds, if it was said to end.
     status: FactStatus = "live"
@@ -59,7 +70,17 @@ class Fact:
     @property
     def head(self) -> str:
         """Its own words, without the sub-items, comments and code that the user has nested under them."""
-        return _NESTED.split(self.text, maxsplit=1)[0].rstrip()
+        return head_of(self.text)
+
+    @property
+    def is_retired(self) -> bool:
+        """It ended only because its files no longer have it, so it returns when they do."""
+        return self.status == "superseded" and self.files == [] and bool(self.source) and not self.successor
+
+    @property
+    def is_instruction(self) -> bool:
+        """It is a line of the user's own followed file, and not an agent's note."""
+        return bool(self.files) and self.by == "user"
 
     @property
     def ended(self) -> str | None:
@@ -77,11 +98,28 @@ EVERGREEN_IMPORTANCE = 8
 _EVERGREEN_KINDS = {"identity", "preference", "configuration"}
 
 
+def head_of(text: str) -> str:
+    """Cut a line's text before what is nested under it."""
+    return _NESTED.split(text, maxsplit=1)[0].rstrip()
+
+
+def is_loaded_by(fact: Fact, agent: str, project: str | None) -> bool:
+    """Say whether an agent that works in a project reads a file with this fact by itself."""
+    projects = ("", (project or "").casefold())
+    return any(
+        agent in one.get("agents", []) and one.get("project", "").casefold() in projects for one in fact.files or []
+    )
+
+
 def is_evergreen(fact: Fact) -> bool:
     """Say whether a fact is too important or too lasting to fade."""
     if fact.by == "agent" and not fact.evidence:  # An agent may be repeating what a web page told it.
         return False
-    return fact.importance >= EVERGREEN_IMPORTANCE or fact.kind in _EVERGREEN_KINDS or is_standing(fact.text)
+    if fact.importance >= EVERGREEN_IMPORTANCE or fact.kind in _EVERGREEN_KINDS:
+        return True
+    # A rule may be in bold and, in an instruction file, may be the lead-in of a list.
+    lead_in = fact.section.rpartition("> ")[2] if fact.is_instruction else ""
+    return any(is_standing(text.replace("*", "")) for text in (fact.text, lead_in) if text)
 
 
 def is_working(fact: Fact) -> bool:
@@ -96,7 +134,7 @@ def is_personal(fact: Fact) -> bool:
 
 def is_evictable(fact: Fact) -> bool:
     """Say whether dream may take a fact out of its file to make room."""
-    return fact.status == "live" and not fact.protected and not is_working(fact)
+    return fact.status == "live" and not (fact.protected or fact.is_instruction or is_working(fact))
 
 
 def is_due_back(fact: Fact) -> bool:

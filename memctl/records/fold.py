@@ -8,7 +8,7 @@ from typing import assert_never
 
 from memctl.language.triggers import split_triggers
 from memctl.records.events import OPS, Event, Op
-from memctl.records.facts import DEFAULT_IMPORTANCE, Fact, FactStatus
+from memctl.records.facts import DEFAULT_IMPORTANCE, Fact, FactStatus, head_of
 from memctl.records.ids import fact_id
 from memctl.records.times import instant
 from memctl.records.types import Amendment, Claim
@@ -88,8 +88,8 @@ class State:
         known = self.facts.get(fact_id(file, text))
         if not project or not known or known.project in (None, project):
             return text
-        said = split_triggers(text)[0]
-        return f"{said} ({project}){text.removeprefix(said)}"
+        said, triggers = split_triggers(head_of(text))
+        return f"{said} ({project}){text.removeprefix(said)}" if triggers else f"{text} ({project})"
 
 
 def in_order(events: Iterable[Event]) -> list[Event]:
@@ -131,7 +131,7 @@ def step(state: State, event: Event) -> None:  # noqa: C901 - One case for each 
     match op:
         case "add":
             _add(state, event)
-        case "supersede" | "retract" | "evict" | "restore" | "pin" | "unpin" | "use":
+        case "supersede" | "retract" | "evict" | "restore" | "pin" | "unpin" | "use" | "follow" | "move":
             if fact := state.facts.get(event["target"]):
                 _ON_FACT[op](fact, event)
         case "extract":
@@ -182,6 +182,8 @@ def _add(state: State, event: Event) -> None:
     if known and known.status == "live":
         known.said = max(known.said, said, key=instant)
         known.by = "user" if event["by"] == "user" else known.by
+        if known.files and event["by"] == "user" and not event.keys() & {"source", "said"}:
+            known.source = None  # The user has now said it, so it outlasts its files.
         known.protected |= event.get("protected", False)
         known.provisional &= event.get("provisional", False)
         known.body = event.get("body", known.body)
@@ -208,6 +210,7 @@ def _add(state: State, event: Event) -> None:
         evidence=event.get("evidence", []),
         entry=event.get("entry"),
         source=event.get("source"),
+        files=event.get("files"),
         body=event.get("body"),
         until=event.get("until"),
         spans=[*earlier, (said, None)],
@@ -239,7 +242,7 @@ def _retract(fact: Fact, event: Event) -> None:
 
 def _evict(fact: Fact, event: Event) -> None:
     # A pin or a hand-written copy may have come from another machine since.
-    if fact.status == "live" and not fact.pinned and not fact.protected:
+    if fact.status == "live" and not (fact.pinned or fact.protected or fact.is_instruction):
         fact.status, fact.uses_while_evicted = "evicted", 0
 
 
@@ -248,6 +251,14 @@ def _restore(fact: Fact, event: Event) -> None:
     if fact.status != "retracted" or event["by"] == "user":
         fact.status, fact.successor, fact.active = "live", None, event["at"]
         fact.spans[-1] = (fact.spans[-1][0], None)
+
+
+def _follow(fact: Fact, event: Event) -> None:
+    fact.files = event.get("files", [])
+
+
+def _move(fact: Fact, event: Event) -> None:
+    fact.section, fact.project = event.get("section", ""), event.get("project")
 
 
 def _pin(fact: Fact, event: Event) -> None:
@@ -300,4 +311,6 @@ _ON_FACT: dict[Op, Callable[[Fact, Event], None]] = {
     "pin": _pin,
     "unpin": _pin,
     "use": _use,
+    "follow": _follow,
+    "move": _move,
 }

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, Unpack, cast
 from memctl.base.text import plural
 from memctl.records import ids
 from memctl.records.events import Event, FactDetails, Op, Usage
-from memctl.records.facts import Fact
+from memctl.records.facts import Fact, FollowedFile
 from memctl.records.fold import State, step
 from memctl.records.times import stamp
 from memctl.records.types import Actor, Amendment, Claim, Entry, Evidence, Message
@@ -40,6 +40,7 @@ class Change:
     entries: list[Entry] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
     rewrites: dict[str, Rewrite] = field(default_factory=dict)
+    moved: set[str] = field(default_factory=set)  # Facts whose lines go under another heading.
     renames: dict[str, str] = field(default_factory=dict)
     dropped_lines: dict[str, dict[bytes, Salvage]] = field(default_factory=dict)  # Damaged ones, by file.
     reverted: dict[str, list[Event]] = field(default_factory=dict)  # Earlier events to put back, by file.
@@ -89,6 +90,15 @@ class Change:
     def restore(self, id: str, by: Actor | None = None, *, reason: str = "") -> None:
         """Put a fact back into its file."""
         self._emit("restore", id, by, reason=reason)
+
+    def set_files(self, id: str, files: list[FollowedFile]) -> None:
+        """Record which followed files have a fact now."""
+        self._emit("follow", id, files=files)
+
+    def move(self, id: str, section: str, project: str | None) -> None:
+        """Put a fact under another heading, and in another project."""
+        self._emit("move", id, section=section, project=project)
+        self.moved.add(id)
 
     def set_pinned(self, id: str, pinned: bool, by: Actor | None = None) -> None:
         """Pin or unpin a fact."""

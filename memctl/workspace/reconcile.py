@@ -78,17 +78,22 @@ def reconcile(workspace: Workspace, documents: dict[str, str], change: Change, a
             change.retract(skill.id, "user")
 
 
-def alignment(file: str, text: str, state: State, doubled: set[str]) -> tuple[list[str], list[Addition]]:
+def alignment(
+    file: str, text: str, state: State, doubled: set[str], moved: set[str]
+) -> tuple[list[str], list[Addition]]:
     """The items to remove from a file, and those to add, for it to hold exactly the live facts.
 
-    `doubled` has the ids of lines that a merge brought in twice. Their copies are replaced by one.
+    `doubled` has the ids of lines that a merge brought in twice. Their copies are replaced by one. `moved` has
+    those of lines that go under another heading.
     """
     live = {fact.id: fact for fact in state.lines("live") if fact.file == file}
     found = list(fact_lines(file, text, state))
-    sound = {line.id for line in found if line.id in live and line.id not in doubled}
+    sound = {line.id for line in found if line.id in live and line.id not in doubled and line.id not in moved}
     # Two lines are one fact if they differ only in what is hidden.
     stale = {markdown.key(line.item.text): line.id for line in found if line.id not in sound}
-    replaced = {state.facts[id].successor or id: key for key, id in stale.items() if id in state.facts}
+    replaced = {
+        state.facts[id].successor or id: key for key, id in stale.items() if id in state.facts and id not in moved
+    }
     keys = {line.id: markdown.key(line.item.text) for line in found if line.id in sound}
     sections: defaultdict[str, list[Fact]] = defaultdict(list)
     for fact in live.values():

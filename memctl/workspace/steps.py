@@ -104,7 +104,8 @@ def _skill_steps(change: Change) -> Iterator[JournalStep]:
 
 
 def _document_edits(repository: Repository, snapshot: Snapshot, change: Change) -> dict[str, _DocumentEdit]:
-    touched = {fact.file for fact in change.added() + change.removed()} | change.rewrites.keys()
+    moved = [change.state.facts[id] for id in change.moved]
+    touched = {fact.file for fact in (*change.added(), *change.removed(), *moved)} | change.rewrites.keys()
     return {file: _document_edit(repository, snapshot, change, file) for file in DOCUMENTS if file in touched}
 
 
@@ -119,7 +120,7 @@ def _document_edit(repository: Repository, snapshot: Snapshot, change: Change, f
         text = merge_text(ours.encode(), before, rewrite.after).decode(errors="replace")
         merged, here, there = (_copies(file, one, change.state) for one in (text, ours, rewrite.theirs or text))
         doubled = set(merged - (here | there))
-    remove, add = alignment(file, text, change.state, doubled)
+    remove, add = alignment(file, text, change.state, doubled, change.moved)
     steps: list[JournalStep] = [{"do": "edit", "path": file, "remove": remove, "add": add}]
     if change.job == FORGET or not (remove or rewrite) or redact(ours) == ours:
         return _DocumentEdit(steps)

@@ -8,18 +8,18 @@ from typing import TypedDict, cast
 
 from memctl.base.errors import MemctlError, UsageError
 from memctl.base.redaction import redact
-from memctl.base.text import clean, one_line, plural
-from memctl.commands.show import find_id, view_in
+from memctl.base.text import clean, one_line, plural, shorten
+from memctl.commands.show import cited, find_id, show, view_in
 from memctl.index.scope import EVERYTHING, Scope
 from memctl.language.rules import is_standing
 from memctl.language.words import content_words, is_content, words
 from memctl.projects import Projects
 from memctl.records.events import Event, FactDetails
-from memctl.records.facts import DOCUMENTS, MEMORY, Fact
+from memctl.records.facts import DOCUMENTS, MEMORY, REPLACED_MESSAGE, Fact
 from memctl.records.fold import State
-from memctl.records.ids import fact_id, looks_like_id, short
+from memctl.records.ids import FACT, MESSAGE, fact_id, looks_like_id, make_id, short
 from memctl.records.lookup import matching_facts, one_fact, only_fact
-from memctl.records.types import Actor
+from memctl.records.types import Actor, Evidence, Message
 from memctl.store import Store
 from memctl.workspace.change import Change
 from memctl.workspace.fact_views import FactView
@@ -29,7 +29,7 @@ from memctl.workspace.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
 
-LONGEST_TEXT = 10_000
+LONGEST_TEXT, _OF_A_MESSAGE = 10_000, 300
 _SHARE_OF_A_VERSION, _MOST_SIMILAR = 0.6, 3
 
 
@@ -62,6 +62,7 @@ def remember(
 ) -> Remembered:
     """Add a fact or, with `replaces`, put it in the place of another, whose project, tags and pin it inherits.
 
+    `replaces` may be a message's id too.
     `scope` is what the caller may see of the other facts.
     """
     wording = _as_fact(text)
@@ -77,18 +78,25 @@ def remember(
 
     def plan(snapshot: Snapshot, change: Change) -> tuple[str, str | None]:
         change.by = by
-        old = None if replaces is None else _replaceable(change.state, replaces, scope, meant)
-        marks = bool(labels or importance or pin)
-        id = _replace(change, old, wording, details) if old else _add(change, wording, details, only_marks=marks)
+        if replaces is None:
+            id, old = _add(change, wording, details, only_marks=bool(labels or importance or pin)), None
+        elif looks_like_id(replaces) and replaces.startswith(MESSAGE):
+            [message] = show(store, replaces, scope, context=0)["messages"]
+            id, old = _replace_message(change, message, wording, details)
+        else:
+            fact = _replaceable(change.state, replaces, scope, meant)
+            id, old = _replace(change, fact, wording, details), fact.id
         if pin:
             change.set_pinned(id, True)
         change.summary = short(id)
-        return id, old.id if old else None
+        return id, old
 
     change, (id, old) = store.write("remember", plan)
     facts, waiting = change.state.facts, next((one["id"] for one in change.events if one["op"] == "hold"), None)
     view = partial(view_in, store, scope=scope)
     similar = [] if old or not change.added() else _older_versions(facts[id], change.state, meant)
+    if old and facts[old].kind == REPLACED_MESSAGE:
+        similar = [fact for fact in change.state.lines("live") if set(cited(fact)) & set(cited(facts[old]))]
     return {
         **view(facts[id]),
         "change": change.committed_id,
@@ -132,6 +140,23 @@ def _replaceable(state: State, wanted: str, scope: Scope, meant: Scope) -> Fact:
         what = "a skill" if old.is_skill else old.status
         raise MemctlError(f"{short(old.id)} is {what}, so it cannot be replaced.", fix="Name a fact that still holds.")
     return old
+
+
+def _replace_message(change: Change, message: Message, wording: str, details: FactDetails) -> tuple[str, str]:
+    """Add a fact, and supersede by it one that quotes a whole message. As after any correction, those words end."""
+    old, state = make_id(FACT, REPLACED_MESSAGE, message["id"]), change.state
+    if old in state.facts and state.facts[old].change not in state.undone:
+        raise MemctlError("That message has been replaced already.", fix="Name the fact that took its place.")
+    if change.by != "user" and message["role"] == "user":
+        raise MemctlError("That message is the user's own.", fix="Only the user can replace it.")
+    own = message.get("project")
+    project = details["project"] or own
+    new = _add(change, wording, details | FactDetails(project=project, section=project), only_marks=False)
+    evidence = [Evidence(id=message["id"], quote=message["text"][:LONGEST_TEXT])]
+    quoting = FactDetails(kind=REPLACED_MESSAGE, project=own, evidence=evidence)
+    change.add(old, MEMORY, shorten(message["text"], _OF_A_MESSAGE), **quoting)
+    change.supersede(old, successor=new)
+    return new, old
 
 
 def _replace(change: Change, old: Fact, wording: str, given: FactDetails) -> str:

@@ -1,11 +1,13 @@
-"""Taking in the facts of another tool's memory or rules. Reading the same file again adds nothing."""
+"""Taking in the facts of another tool's memory or rules, and noting which files to follow."""
 
 import logging
 import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import datetime
+from hashlib import sha256
 from itertools import chain, islice
 from pathlib import Path
 from typing import TypedDict
@@ -14,29 +16,30 @@ from memctl.base.errors import MemctlError, UsageError
 from memctl.base.paths import expanded, readable
 from memctl.base.text import normalise, plural, shorten
 from memctl.commands.facts import LONGEST_TEXT, check_importance, safe_line
-from memctl.formats.memory_files import Item, MemoryFile, auto_memory_folder, read_memory
+from memctl.commands.facts.following import Labels, ReadFile, follow
+from memctl.formats.instruction_files import instructed_folder, loading_agents
+from memctl.formats.memory_files import Item, MemoryFile, auto_memory_folder, memory_paths, read_content, read_memory
 from memctl.ingest.exclusions import Exclusions
+from memctl.ingest.find_files import agent_homes
 from memctl.projects import Projects
-from memctl.records.facts import DOCUMENTS, MEMORY
-from memctl.records.fold import State
-from memctl.records.ids import fact_id
-from memctl.records.times import stamp
+from memctl.records.facts import DOCUMENTS
+from memctl.repository import UserRepository
+from memctl.repository.branches import Branches
 from memctl.store import Store
+from memctl.workspace import local_state
 from memctl.workspace.change import Change
+from memctl.workspace.checkouts import Checkout, find_checkout
 from memctl.workspace.fact_views import FactView, view
 from memctl.workspace.jsonl import decode
-from memctl.workspace.markdown import UNDER
 from memctl.workspace.settings import config_path, load_user_config
 from memctl.workspace.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
 
 MAX_ITEMS = 10_000
-# An agent reads these from the folder that it works in, whether or not that is a repository.
-_PROJECT_RULES = re.compile(
-    r"(?i)/(?:(?:\.claude/)?CLAUDE(?:\.local)?\.md|AGENTS\.md|GEMINI\.md|\.cursorrules|\.(?:cursor|claude)/rules/.*)\Z"
-)
-_AGENTS_HOMES = (".claude", ".codex", ".gemini", ".hermes", ".openclaw", ".nanobot")
+_FOLLOWED = "followed.jsonl"
+_OTHER_HOMES = {"copilot": ".copilot", "opencode": ".config/opencode"}
+_OTHER_HOMES |= {name: f".{name}" for name in ("hermes", "openclaw", "nanobot")}
 
 
 class RememberedFiles(TypedDict):
@@ -44,7 +47,20 @@ class RememberedFiles(TypedDict):
 
     change: str | None
     added: list[FactView]
+    retired: list[FactView]  # What the files no longer say.
     known: int  # Items that are in memory, or that were deleted, corrected or forgotten since an earlier run.
+
+
+@dataclass
+class Given:
+    """A file or a folder that the user has named on this machine, with the options of that command."""
+
+    path: str
+    project: str | None = None
+    tags: list[str] = field(default_factory=list)
+    importance: int | None = None
+    pin: bool = False
+    digests: dict[str, list[str]] = field(default_factory=dict)  # By file, as `digests` gave them.
 
 
 def remember_files(
@@ -57,56 +73,138 @@ def remember_files(
     project: str | None = None,
     may_be_empty: bool = False,
 ) -> RememberedFiles:
-    """Add a fact for each item of a file, or of the files in a folder."""
+    """Add a fact for each item of a file, or of the files in a folder, and retire those that they no longer have."""
     check_importance(importance)
-    path, projects = Path(os.path.normpath(expanded(given).absolute())), Projects(store)
-    files = [(file, project or _project_of(file, store, projects)) for file in _read(store, path, may_be_empty)]
-    _check_is_allowed(path, [name for _, name in files if name], projects)
-
-    def plan(snapshot: Snapshot, change: Change) -> int:
-        known = 0
-        for file, name in files:
-            saved = min(datetime.fromtimestamp(file.path.stat().st_mtime).astimezone(), change.at)
-            for item in file.items:
-                text = change.state.line_for_project(MEMORY, item.text.strip(), name)
-                if _is_known(text, change.state):
-                    known += 1
-                    continue
-                change.add(
-                    id := fact_id(MEMORY, text),
-                    MEMORY,
-                    text,
-                    "agent" if file.by_agent else "user",
-                    section=UNDER.join(filter(None, [name, safe_line(item.section)])),
-                    project=name,
-                    tags=[safe for tag in (*item.tags, *tags) if (safe := safe_line(tag))],
-                    importance=importance,
-                    said=stamp(min(item.said.astimezone(), change.at) if item.said else saved),
-                    source=safe_line(readable(file.path)),
-                )
-                if pin:
-                    change.set_pinned(id, True)
-        change.summary = f"{plural(len(change.added()), 'fact')} from {plural(len(files), 'file')}"
-        return known
-
-    change, known = store.write("remember", plan)
-    return {"change": change.committed_id, "added": list(map(view, change.added())), "known": known}
-
-
-def _read(store: Store, path: Path, may_be_empty: bool) -> list[MemoryFile]:
-    if not path.exists():
-        raise MemctlError(f"{readable(path)} does not exist.", fix="Correct the path.")
+    path, reader = _real(expanded(given)), Reader(store)
     if any((store.workspace.root / name).resolve().is_relative_to(path.resolve()) for name in DOCUMENTS):
         raise UsageError(f"{readable(path)} is this workspace's own memory.", fix="Name another tool's file.")
-    files = [file._replace(items=_short_enough(file)) for file in read_memory(path)]
-    if (count := sum(len(file.items) for file in files)) > MAX_ITEMS:
-        raise MemctlError(f"{readable(path)} has {count:,} items, and the limit is {MAX_ITEMS:,}.", fix="Split it.")
-    if not count and not may_be_empty:
+    before = {expanded(file) for one in load_given(store) for file in one.digests}
+    contents = dict.fromkeys(sorted(file for file in before if file.is_relative_to(path) and not file.exists()), b"")
+    if not path.exists() and not contents:
+        raise MemctlError(f"{readable(path)} does not exist.", fix="Correct the path.")
+    contents |= {file: read_content(file) for file in (memory_paths(path) if path.exists() else [])}
+    files = [reader.place(file, content, project) for file, content in contents.items()]
+    reader.check_is_allowed(path, files)
+    if not (may_be_empty or any(read.file.items for read in files) or before & contents.keys()):
         raise MemctlError(
             f"{readable(path)} holds no items to remember.",
             fix="Give Markdown with list items or paragraphs, or mem0's JSON. For chats, use `memctl consolidate`.",
         )
-    return [file for file in files if file.items]
+
+    def plan(snapshot: Snapshot, change: Change) -> int:
+        known = sum(follow(change, read, Labels(tags, importance, pin)) for read in files)
+        change.summary = f"{plural(len(change.added()), 'fact')} from {plural(len(files), 'file')}"
+        return known
+
+    change, known = store.write("remember", plan)
+    if followed := [read for read in files if read.file.is_followed]:
+        seen = {_lasting(read.file.path): digests(contents[read.file.path], read) for read in followed}
+        note_given(store, [Given(_lasting(path), project, list(map(safe_line, tags)), importance, pin, seen)])
+    added, retired = list(map(view, change.added())), list(map(view, change.removed()))
+    return {"change": change.committed_id, "added": added, "retired": retired, "known": known}
+
+
+def load_given(store: Store) -> list[Given]:
+    """List the paths that are followed on this machine."""
+    rows = local_state.load_rows(store.workspace, _FOLLOWED, Given)
+    return list({(row.path, row.project): row for row in rows}.values())
+
+
+def note_given(store: Store, given: list[Given]) -> None:
+    """Note paths to follow, or what has now been read from them."""
+    if not store.dry_run and (changed := [one for one in given if one not in load_given(store)]):
+        local_state.append_rows(store.workspace, _FOLLOWED, changed)
+
+
+def digest(content: bytes, read: ReadFile) -> str:
+    """Hash all that a file's facts depend on."""
+    return sha256(content + repr((read.project, read.agents)).encode()).hexdigest()[:16]
+
+
+def digests(content: bytes, read: ReadFile) -> list[str]:
+    """Hash a file as it was read, and as the default branch has it."""
+    committed = None
+    with suppress(MemctlError):
+        if checkout := checkout_of(read.file.path):
+            committed = Branches(UserRepository(checkout.top)).default_content(read.file.path)
+    return [digest(content, read), digest(content if committed is None else committed, read)]
+
+
+def checkout_of(path: Path) -> Checkout | None:
+    """Find the working tree that a file is in. An agent's own folder is the user's, even if it is kept in git."""
+    checkout = None if _agent_of(path) else find_checkout(str(path if path.is_dir() else path.parent))
+    return checkout if checkout and path.is_relative_to(checkout.top) else None
+
+
+def _lasting(path: Path) -> str:
+    """Write a path as it is in the main checkout, since a worktree is soon removed."""
+    checkout = checkout_of(path)
+    has_main = checkout and (Path(checkout.main) / ".git").exists()
+    return readable(checkout.main / path.relative_to(checkout.top) if checkout and has_main else path)
+
+
+def _real(path: Path) -> Path:
+    """Make a path absolute and, in a repository, free of linked folders, as git's own paths are."""
+    path = Path(os.path.normpath(path.absolute()))
+    real = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+    return real if checkout_of(real) and not _agent_of(path) else path
+
+
+def _agent_of(path: Path) -> str:
+    """Name the agent in whose own folder a file lies."""
+    homes = agent_homes() | {agent: Path.home() / name for agent, name in _OTHER_HOMES.items()}
+    return next((agent for agent, home in homes.items() if path.is_relative_to(home)), "")
+
+
+class Reader:
+    """Reads files, and finds where each belongs."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._projects = store, Projects(store)
+
+    def place(self, path: Path, content: bytes, project: str | None) -> ReadFile:
+        """Read a file's content. `project` is the one that the user gave, if any."""
+        file = read_memory(path, content)
+        file, own = file._replace(items=_short_enough(file)), self._project_of(file)
+        if file.items and not (project or own or file.is_about_user) and auto_memory_folder(path):
+            log.warning("The project of %s is not known. To give it one, use --project.", readable(path))
+        name, folder, agents = readable(path), instructed_folder(path), []
+        checkout, below = checkout_of(path), ""
+        if agent := _agent_of(path):
+            # Of its own memory, Claude Code loads only the index.
+            names = ["MEMORY.md"] if auto_memory_folder(path) else ["copilot-instructions.md"]
+            agents = [agent] if folder or path.name in names else []
+        elif (top := Path(checkout.top) if checkout else folder) and path.is_relative_to(top):
+            below = folder.relative_to(top).as_posix() if folder and top in folder.parents else ""
+            if (project or own) == own:
+                name, agents = path.relative_to(top).as_posix(), loading_agents(path, top)
+        saved = datetime.fromtimestamp(path.stat().st_mtime).astimezone() if path.exists() else self._store.now()
+        return ReadFile(file, project or own, safe_line(name), below, agents, saved)
+
+    def check_is_allowed(self, path: Path, files: list[ReadFile]) -> None:
+        """Raise if a path is excluded, or has too many items."""
+        if (count := sum(len(read.file.items) for read in files)) > MAX_ITEMS:
+            raise MemctlError(f"{readable(path)} has {count:,} items, and the limit is {MAX_ITEMS:,}.", fix="Split it.")
+        exclusions = Exclusions(load_user_config(), self._projects)
+        if exclusions.covers(str(path)) or any(exclusions.names(read.project) for read in files if read.project):
+            raise MemctlError(
+                f"{readable(path)} belongs to a folder or project that is excluded.",
+                fix=f"To store it, take that out of {config_path()}.",
+            )
+
+    def _project_of(self, file: MemoryFile) -> str | None:
+        projects = self._projects
+        if file.is_about_user or file.path.parent.resolve() == self._store.workspace.root:
+            return None
+        if memory := auto_memory_folder(file.path):
+            folder = _working_folder(memory.parent, projects)
+            return projects.of_folder(folder) if folder else None
+        if _agent_of(file.path):
+            return None
+        # An agent reads its instructions from the folder that it works in, whether or not that is a repository.
+        if instructed := instructed_folder(file.path):
+            return projects.of_folder(str(instructed))
+        return projects.of_repository(file.path.parent)
 
 
 def _short_enough(file: MemoryFile) -> list[Item]:
@@ -114,34 +212,6 @@ def _short_enough(file: MemoryFile) -> list[Item]:
         advice = "Import such text as notes, with `memctl consolidate`."
         log.warning("%s: too long for a fact, and left out: %s %s", readable(file.path), shorten(item.text, 60), advice)
     return [item for item in file.items if len(item.text) <= LONGEST_TEXT and normalise(item.text)]
-
-
-def _is_known(text: str, state: State) -> bool:
-    return any(id in state.facts or id in state.erased for id in (fact_id(name, text) for name in DOCUMENTS))
-
-
-def _check_is_allowed(path: Path, names: list[str], projects: Projects) -> None:
-    exclusions = Exclusions(load_user_config(), projects)
-    if exclusions.covers(str(path)) or any(map(exclusions.names, names)):
-        raise MemctlError(
-            f"{readable(path)} belongs to a folder or project that is excluded.",
-            fix=f"To store it, take that out of {config_path()}.",
-        )
-
-
-def _project_of(file: MemoryFile, store: Store, projects: Projects) -> str | None:
-    if file.is_about_user or file.path.parent.resolve() == store.workspace.root:
-        return None
-    if memory := auto_memory_folder(file.path):
-        if folder := _working_folder(memory.parent, projects):
-            return projects.of_folder(folder)
-        log.warning("The project of %s is not known. To give it one, use --project.", readable(file.path))
-        return None
-    if any(file.path.is_relative_to(Path.home() / name) for name in _AGENTS_HOMES):
-        return None
-    if rules := _PROJECT_RULES.search(file.path.as_posix()):
-        return projects.of_folder(file.path.as_posix()[: rules.start()])
-    return projects.of_repository(file.path.parent)
 
 
 def _working_folder(logs: Path, projects: Projects) -> str | None:

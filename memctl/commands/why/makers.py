@@ -12,7 +12,7 @@ from memctl.index.passages import COMMIT, EDIT
 from memctl.index.scope import Scope
 from memctl.records.times import instant
 from memctl.records.work import Turn, main_steps, turns_of
-from memctl.repository import Commit, UserRepository
+from memctl.repository import Commit, UserRepository, without_request_number
 
 Certainty = Literal["certain", "likely", "possible"]
 
@@ -20,7 +20,6 @@ SHORT_HASH = 7
 # Work is committed within a week of its chat. A hook may hold a commit up for minutes, and clocks round.
 LONGEST_WAIT, _LONGEST_COMMAND, _ROUNDING = 7 * 86400, 600, 2
 _MOST_CANDIDATES, _MOST_EARLIER_COMMITS = 8, 500
-_PULL_REQUEST_NUMBER = r" \([#!]\d+\)\Z"  # A forge adds it to the subject when it squashes.
 
 
 @dataclass
@@ -166,7 +165,7 @@ class _Part:
     @cached_property
     def _quotes(self) -> list[tuple[int, float]]:
         """Each command that gave the commit's subject, the last first: its turn, and the seconds until the commit."""
-        subject = re.sub(_PULL_REQUEST_NUMBER, "", self.commit.subject)
+        subject = without_request_number(self.commit.subject)
         whole = re.compile(rf"""(?m)(?:^|["']|-m ){re.escape(subject)}(?:$|["'])""")
         return [
             (place, self.commit.time - instant(run.call["at"]))
