@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from memctl.language.lexicon import COMMON_ABBREVIATIONS
+from memctl.language.stems import root
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Thai, kana, Han and Hangul.
 _WORD = re.compile(rf"[{_UNSPACED}]+|(?:[^\W\d_{_UNSPACED}]|[\u0900-\u0963\u0980-\u0dff])+")
@@ -26,8 +27,7 @@ _UNIT = re.compile(r"(?<=\d) ?[^\W\d_]{1,3}\b")
 _NAME_OF_SEVERAL_WORDS = re.compile(r"\b[A-Z][a-z]++(?: [A-Z][a-z]++){1,4}")
 _BEFORE_A_DATE = re.compile(r",? (?:\d\d?\w{0,2},? )?(?:19|20)\d\d\b")
 
-# Words are compared by their first letters, which stands in for stemming. Shorter words are mostly grammar.
-_ROOT_LENGTH = 4
+_LONG_WORD = 4  # Shorter words are mostly grammar.
 # A number up to this may have been spelled out, or be a day that the model worked out.
 _SMALL_NUMBER = 31
 _NEARBY_YEARS = 10
@@ -58,7 +58,7 @@ class SourceText:
         if name.removesuffix("s").isupper():
             return capitals in self._initials
         is_shortened = any(word[:length] in self._words for length in range(3, len(word)))
-        is_inflected = len(word) >= _ROOT_LENGTH and word[: max(_ROOT_LENGTH, len(word) - 2)] in self._folded
+        is_inflected = len(word) >= _LONG_WORD and word[: max(_LONG_WORD, len(word) - 2)] in self._folded
         return is_shortened or is_inflected or (len(capitals) > 1 and capitals in self._words)
 
     def has_number(self, number: str) -> bool:
@@ -83,7 +83,7 @@ class SourceText:
     def capitalises_nouns(self) -> bool:
         """Whether its properly written lines have so many capitals that one does not mark a name."""
         lines = "\n".join(line for line in self._text.split("\n") if line[:1].isupper())
-        inner = [word for word in _inner_words(lines) if word.isalpha() and len(word) >= _ROOT_LENGTH]
+        inner = [word for word in _inner_words(lines) if word.isalpha() and len(word) >= _LONG_WORD]
         return len(inner) >= _FEWEST_WORDS_TO_TELL and sum(map(str.istitle, inner)) > _MOST_CAPITALS * len(inner)
 
     @cached_property
@@ -143,7 +143,7 @@ def invented_detail(text: str, sources: list[SourceText], *, quotes: str | None 
 
 
 def terms(text: str) -> set[str]:
-    """Return what a text is compared by: the first letters of each longer word, and its numbers other than dates.
+    """Return what a text is compared by: the root of each longer word, and its numbers other than dates.
 
     The last word counts however short it is, since grammar seldom ends a sentence and "vim" may. Scripts without
     spaces give pairs of characters.
@@ -154,8 +154,8 @@ def terms(text: str) -> set[str]:
     for word in words:
         if _IS_UNSPACED.match(word):
             found |= {word[start : start + 2] for start in range(max(1, len(word) - 1))}
-        elif len(word) >= _ROOT_LENGTH or (len(word) > 1 and word == last):
-            found.add(word[:_ROOT_LENGTH])
+        elif len(word) >= _LONG_WORD or (len(word) > 1 and word == last):
+            found.add(root(word))
     return found
 
 
