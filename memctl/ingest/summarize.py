@@ -6,13 +6,14 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from memctl.base.text import one_line, shorten, vocabulary
-from memctl.ingest.work_log import fitted, is_work_log, work_log
 from memctl.language.dates import resolve_dates
 from memctl.language.lexicon import FUNCTION_WORDS
 from memctl.language.markup import without_code
+from memctl.language.prose import LEADS_TO, exchange, listed
 from memctl.language.words import is_cjk, sentences
+from memctl.lessons.summary import TurnSummary, summary_of
 from memctl.records.types import RAW_MARK, Entry, Message
-from memctl.records.work import turns_of
+from memctl.records.work import Turn, turns_of
 
 _LONGEST_SENTENCE = 240
 _WORTH_TELLING = 3.0
@@ -48,6 +49,9 @@ _GREETING = re.compile(
 )
 _LINE = re.compile(r"- ([^:\n]{1,40}): (.+)")
 
+_CHANGED = " (changed "
+_PATHS_IN_A_LINE = 3
+
 
 class _Line(NamedTuple):
     worth: float
@@ -60,7 +64,7 @@ class _Line(NamedTuple):
 def extractive_summary(messages: list[Message], limit: int = 1000) -> str:
     """Summarize messages within `limit` characters. The result is empty only when nobody spoke."""
     if any("action" in message or "branch" in message for message in messages) and (
-        log := work_log(turns_of(messages), limit)
+        log := _work_log(turns_of(messages), limit)
     ):
         return log
     lines: list[_Line] = []
@@ -77,10 +81,10 @@ def extractive_summary(messages: list[Message], limit: int = 1000) -> str:
 
 def digest(entries: list[Entry], limit: int = 1000) -> str:
     """Summarize entries, each of which gets a line before any gets a second."""
-    logs = [entry["content"].split("\n") for entry in entries if is_work_log(entry["content"])]
+    logs = [entry["content"].split("\n") for entry in entries if _is_work_log(entry["content"])]
     if 2 * len(logs) > len(entries):
         rows = [row for rows in zip_longest(*logs) for row in rows if row and row.startswith("- ")]
-        kept = set(fitted(rows, limit).split("\n"))
+        kept = set(_fitted(rows, limit).split("\n"))
         return "\n".join(dict.fromkeys(row for rows in logs for row in rows if row in kept))
     lines: list[_Line] = []
     for entry in entries:
@@ -149,3 +153,33 @@ def _render(line: _Line) -> str:
         return ""
     text = resolve_dates(text, line.at) if line.at else text
     return f"- {line.speaker}: {text}" if line.speaker else f"- {text}"
+
+
+def _work_log(turns: Iterable[Turn], limit: int) -> str:
+    """Write a line for each turn, within `limit` characters."""
+    lines = [
+        _turn_line(turn) for turn in map(summary_of, turns) if turn["changed"] or turn["commits"] or turn["is_request"]
+    ]
+    return _fitted([line for line in lines if line], limit)
+
+
+def _is_work_log(text: str) -> bool:
+    """Say whether an entry's text was written by `_work_log`."""
+    return any(line.startswith("- ") and (LEADS_TO in line or _CHANGED in line) for line in text.split("\n"))
+
+
+def _fitted(lines: list[str], limit: int) -> str:
+    """Join the lines of a work log that fit, in their order. Those that changed something come first."""
+    kept, room = {}, limit + 1
+    for place, line in sorted(enumerate(dict.fromkeys(lines)), key=lambda numbered: _CHANGED not in numbered[1]):
+        if len(line) < room:
+            kept[place], room = line, room - len(line) - 1
+    return "\n".join(kept[place] for place in sorted(kept))
+
+
+def _turn_line(turn: TurnSummary) -> str:
+    committed = "; ".join(f"Committed {commit['hash']} {commit['subject']}" for commit in turn["commits"][-2:])
+    story = exchange(turn["request"], committed or turn["outcome"] or "")
+    names = list(dict.fromkeys(path.rpartition("/")[2] for path in turn["changed"]))
+    changed = f"{_CHANGED}{listed(names, _PATHS_IN_A_LINE, ', ')})" if names else ""
+    return f"- {story or 'Work'}{changed}" if story or changed else ""

@@ -41,3 +41,8 @@ def stands_alone(request: str) -> bool:
     return len(request.split(maxsplit=_WORDS_OF_A_REQUEST)) >= _WORDS_OF_A_REQUEST or (
         len(request) > 8 and not request.isascii()
     )
+
+
+def exchange(request: str, outcome: str) -> str:
+    """Tell in one line what was asked and what came of it. Either may be empty."""
+    return LEADS_TO.join(filter(None, [shorten(request, BRIEF_REQUEST), opening(outcome, BRIEF_OUTCOME)]))

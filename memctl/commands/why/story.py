@@ -4,9 +4,9 @@ from typing import TypedDict
 
 from memctl.base.text import shorten
 from memctl.commands.why.makers import Certainty, Maker
-from memctl.ingest.work_log import is_request
 from memctl.language.prose import opening, prose
 from memctl.language.rules import is_correction
+from memctl.lessons.summary import summary_of
 from memctl.records.sessions import resume_command, session_of
 from memctl.records.work import Turn
 
@@ -57,7 +57,11 @@ def _telling(maker: Maker) -> list[int]:
     """Choose the turns that tell the story: the request, the user's corrections, and the latest changes."""
     turns, first, last = maker.turns, maker.making[0], maker.making[-1]
     # "Yes, do it" means what was asked before it, and a correction needs what it corrects.
-    asking = (place for place in range(first, -1, -1) if is_request(turns[place]) and not _corrects(turns[place]))
+    asking = (
+        place
+        for place in range(first, -1, -1)
+        if summary_of(turns[place])["is_request"] and not _corrects(turns[place])
+    )
     start = next(asking, first)
     corrections = [place for place in range(last, start, -1) if _corrects(turns[place])]
     changing = [place for place in reversed(maker.making) if turns[place].changed] or maker.making
