@@ -12,6 +12,7 @@ from memctl.index import EntryHead
 from memctl.ingest.summarize import digest
 from memctl.llm import BadReply, CapReached, Model, ModelError, Outage
 from memctl.records import ids
+from memctl.records.fold import WHOLE_ENTRY
 from memctl.records.times import day_of
 from memctl.records.types import ENTRY_CHARACTERS, Entry
 from memctl.store import Store
@@ -54,9 +55,12 @@ def compact_history(store: Store, model: Model | None, *, keep: int | None = Non
 
     in_view = store.write("compact-history", look).result
     groups, writer = list(_undigested(store, in_view).items()), _Writer(model, report["problems"])
+    rejected = store.snapshot().state.rejected
     for start in range(0, max(1, len(groups)), _DIGESTS_PER_CHANGE):
         store.progress("Writing digests", start, len(groups))
-        written = [writer.write(store, *key, members) for key, members in groups[start : start + _DIGESTS_PER_CHANGE]]
+        written = [
+            writer.write(store, *key, members, rejected) for key, members in groups[start : start + _DIGESTS_PER_CHANGE]
+        ]
         trim_to = keep if report["trimmed"] and not start else None
         change = store.write("compact-history", partial(_record, written, trim_to, report["trimmed"])).change
         report["digests"] += map(_described, change.entries)
@@ -81,6 +85,19 @@ def _undigested(store: Store, in_view: set[str]) -> dict[tuple[str, str | None],
     return groups
 
 
+def _notes(entries: list[Entry], rejected: dict[str, list[str]]) -> list[Entry]:
+    """Leave out the facts that the review rejected, and the extracts of chats whose outcome a model has told."""
+    sound = [entry for entry in entries if WHOLE_ENTRY not in rejected.get(entry["id"], [])]
+    told = {source for entry in sound if "outcome" in entry for source in entry["sources"]}
+    notes = []
+    for entry in sound:
+        false = {f"- {text}" for text in rejected.get(entry["id"], [])}
+        content = "\n".join(line for line in entry["content"].split("\n") if line not in false)
+        if content and not (entry["method"] in ("extract", "raw") and told.issuperset(entry["sources"])):
+            notes.append(entry | {"content": content})
+    return notes
+
+
 def _period(head: EntryHead, today: date) -> str:
     day = day_of(head.at)
     return f"{day:%G-W%V}" if today - day < _WEEKLY_FOR else f"{day:%Y-%m}"
@@ -97,10 +114,13 @@ class _Writer:
     def __init__(self, model: Model | None, problems: list[str]) -> None:
         self._model, self._problems = model, problems
 
-    def write(self, store: Store, period: str, project: str | None, members: list[str]) -> Entry:
+    def write(
+        self, store: Store, period: str, project: str | None, members: list[str], rejected: dict[str, list[str]]
+    ) -> Entry:
         found = cast(dict[str, Entry], store.index.records(members))
         entries = [found[id] for id in members if id in found]
-        content = (not store.dry_run and self._by_model(period, entries)) or digest(entries, ENTRY_CHARACTERS)
+        notes = _notes(entries, rejected)
+        content = (not store.dry_run and self._by_model(period, notes)) or digest(notes, ENTRY_CHARACTERS)
         id, at = ids.make_id(ids.ENTRY, "digest", *sorted(members)), entries[-1]["at"] if entries else ""
         entry: Entry = {
             "id": id,
@@ -113,7 +133,7 @@ class _Writer:
         return entry | {"project": project} if project else entry
 
     def _by_model(self, period: str, entries: list[Entry]) -> str | None:
-        is_short = len(entries) == 1 and len(entries[0]["content"]) <= ENTRY_CHARACTERS  # Nothing to condense.
+        is_short = len(entries) < 2 and all(len(entry["content"]) <= ENTRY_CHARACTERS for entry in entries)
         if not self._model or is_short:
             return None
         try:

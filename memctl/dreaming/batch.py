@@ -1,12 +1,13 @@
-"""The entries that are dreamed together, with their messages and the facts to review."""
+"""The entries of one project that are dreamed together, with their messages and the facts to review."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from memctl.evidence.chat_words import ChatWords
 from memctl.evidence.doubts import SourceText
 from memctl.evidence.fact_rules import Finding
 from memctl.records.fold import State
+from memctl.records.times import instant
 from memctl.records.types import Message
 
 
@@ -18,16 +19,28 @@ class Batch:
     findings: list[Finding] = field(default_factory=list)
     # What dream keeps of these chats with no model. The review sees these too, and they stay unless it deals with them.
     statements: list[Finding] = field(default_factory=list)
+    _words: dict[frozenset[str], ChatWords] = field(default_factory=dict)
 
     @cached_property
     def messages(self) -> list[Message]:
         """All the entries' messages, each once."""
         return list({message["id"]: message for found in self.sources.values() for message in found}.values())
 
-    @cached_property
-    def words(self) -> dict[str, ChatWords]:
-        """Each entry's chat, for checking a fact's words against."""
-        return {entry: ChatWords(messages) for entry, messages in self.sources.items()}
+    def add(self, finding: Finding) -> None:
+        """Add a finding. One that several chats show is reviewed once, on the latest of its most trusted words."""
+        for place, known in enumerate(self.findings):
+            if (known.text, known.project) == (finding.text, finding.project):
+                other, best = sorted((known, finding), key=lambda one: (one.trust, instant(one.said)))
+                self.findings[place] = replace(best, repeats=(*known.repeats, replace(other, repeats=())))
+                return
+        self.findings.append(finding)
+
+    def words(self, finding: Finding) -> ChatWords:
+        """Prepare the chats that a finding is from, for checking its words against."""
+        chats = frozenset(one.source_message["conversation"] for one in (finding, *finding.repeats))
+        if chats not in self._words:
+            self._words[chats] = ChatWords([message for message in self.messages if message["conversation"] in chats])
+        return self._words[chats]
 
     def beside_chats(self, state: State) -> SourceText:
         """Return where else a fact's names and numbers may come from: the files, and the undoubted facts."""
@@ -37,4 +50,5 @@ class Batch:
 
     def doubt(self, finding: Finding, files: SourceText) -> str | None:
         """Say why code doubts a finding, or return None."""
-        return self.words[finding.entry].doubt(finding.text, finding.evidence, files)
+        evidence = [item for one in (finding, *finding.repeats) for item in one.evidence]
+        return self.words(finding).doubt(finding.text, evidence, files)

@@ -1,6 +1,8 @@
 """Which entries wait for a dream, and in what order."""
 
+from collections import defaultdict
 from datetime import datetime, timedelta
+from itertools import chain
 
 from memctl.base.tokens import count_tokens
 from memctl.index import EntryHead
@@ -33,12 +35,18 @@ def set_aside(heads: list[EntryHead], state: State) -> list[EntryHead]:
 
 
 def batches(waiting: list[EntryHead], state: State, now: datetime, size: int) -> list[list[str]]:
-    """Group entries: the last week, then the backlog, each in time order. One that failed before goes last, alone."""
-    since = (now - _RECENT).timestamp()
-    untried = [head for head in waiting if not state.failures[head.id]]
-    recent = [head.id for head in untried if instant(head.at) >= since]
-    backlog = [head.id for head in untried if instant(head.at) < since]
-    full = [ids[start : start + size] for ids in (recent, backlog) for start in range(0, len(ids), size)]
+    """Group the entries of so many chats of one project: the last week, then the backlog, each in time order.
+
+    An entry that failed before goes last, alone.
+    """
+    since, chats = (now - _RECENT).timestamp(), defaultdict(list)
+    for head in (head for head in waiting if not state.failures[head.id]):
+        chats[head.project, head.chat or head.id].append(head)
+    groups = defaultdict(list)
+    for (project, _), heads in chats.items():
+        groups[instant(heads[-1].at) < since, project].append([head.id for head in heads])
+    ordered = (groups[key] for key in sorted(groups, key=lambda key: key[0]))
+    full = [list(chain(*group[start : start + size])) for group in ordered for start in range(0, len(group), size)]
     return full + [[head.id] for head in waiting if state.failures[head.id]]
 
 

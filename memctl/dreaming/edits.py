@@ -11,7 +11,7 @@ from memctl.dreaming.known_facts import Duplicate, KnownFacts
 from memctl.dreaming.review import Review, Verdict
 from memctl.dreaming.skills import write_skill
 from memctl.evidence.doubts import SourceText
-from memctl.evidence.extract import Refused, as_line, dated, refusal
+from memctl.evidence.extract import Refused, as_fact, as_line, refusal
 from memctl.evidence.fact_rules import (
     Finding,
     Outdated,
@@ -20,6 +20,8 @@ from memctl.evidence.fact_rules import (
 )
 from memctl.evidence.restatement import is_restatement
 from memctl.evidence.sources import Trust
+from memctl.index.scope import Scope
+from memctl.language.triggers import WHEN, split_triggers, with_triggers
 from memctl.records.events import Event, FactDetails
 from memctl.records.facts import EVERGREEN_IMPORTANCE, MEMORY, SOUL, USER, Fact, is_evictable
 from memctl.records.ids import fact_id, new_change_id, short
@@ -45,7 +47,8 @@ class Losses:
 class Editor:
     """Applies one review to one change."""
 
-    def __init__(self, batch: Batch, snapshot: Snapshot, change: Change, losses: Losses) -> None:
+    def __init__(self, batch: Batch, scope: Scope, snapshot: Snapshot, change: Change, losses: Losses) -> None:
+        self._scope = scope
         self._batch, self._snapshot, self._change, self._losses = batch, snapshot, change, losses
         self._state, self._known = change.state, KnownFacts(change.state)
         self._lines_before = Counter(fact.file for fact in self._state.lines("live"))
@@ -54,6 +57,7 @@ class Editor:
         self._waiting = {tuple(event["target"] for event in hold["held"]) for hold in self._state.waiting()}
         self._in_skills: list[Finding] = []
         self._not_in_skills: list[Finding] = []
+        self.rejected: list[Finding] = []
         self._dismissed: list[Finding] = []  # Statements that the review rejected, or found in another line.
 
     def apply(self, review: Review, workspace: Workspace) -> list[Finding]:
@@ -100,7 +104,7 @@ class Editor:
         for verdict in review.skills:
             named = [verdict.finding] if verdict.finding else []
             try:
-                write_skill(verdict, self._batch, workspace, self._change)
+                write_skill(verdict, self._batch, self._scope, workspace, self._change)
                 self._in_skills += named
             except Refused as why:
                 self._not_in_skills += named
@@ -109,13 +113,14 @@ class Editor:
     def _count_repeats(self) -> None:
         for finding in self._batch.findings:
             if known := self._known.find_duplicate(finding.text, finding.project):
-                self._count_use(known, finding, finding.project)
+                self._count_uses(known, finding, finding.project)
 
-    def _count_use(self, fact: Fact, finding: Finding, project: str | None) -> None:
-        """Count saying a fact again as a use, unless it was only the assistant reciting it from a pack."""
-        is_new = all(item["id"] != finding.source_message["id"] for item in fact.evidence)
-        if is_new and finding.trust >= Trust.FOREIGN:
-            self._change.use(fact.id, "said", "model", said=finding.said, project=project, evidence=finding.evidence)
+    def _count_uses(self, fact: Fact, finding: Finding, project: str | None) -> None:
+        """Count each chat that says a fact again as a use, unless it was only the assistant reciting it from a pack."""
+        known = {item["id"] for item in (*fact.evidence, *fact.repeats)}
+        for one in (finding, *finding.repeats):
+            if one.source_message["id"] not in known and one.trust != Trust.HEARSAY:
+                self._change.use(fact.id, "said", "model", said=one.said, project=project, evidence=one.evidence)
 
     def _count_as_known(self, verdict: Verdict) -> None:
         if not (finding := verdict.finding) or finding in self._in_skills:
@@ -128,7 +133,7 @@ class Editor:
             self._dismissed += [finding] if (line and not is_elsewhere) or is_in_skill else []
         elif line and not is_elsewhere:
             if line is not self._known.find_duplicate(finding.text, finding.project):
-                self._count_use(line, finding, line.project)
+                self._count_uses(line, finding, line.project)
         elif is_elsewhere or finding in self._not_in_skills:
             self._add(verdict, MEMORY)
 
@@ -138,7 +143,9 @@ class Editor:
         if finding in self._batch.statements:
             self._dismissed.append(finding)
         else:
-            self._change.reject(finding.entry, [finding.text])
+            for one in (finding, *finding.repeats):
+                self._change.reject(one.entry, [one.text])
+            self.rejected.append(finding)
         self._refuse(finding.text, Refused(f"the review rejected it: {verdict.edit.reason or 'no reason given'}"))
 
     def _add(self, verdict: Verdict, file: str) -> None:
@@ -160,6 +167,8 @@ class Editor:
         self._change.apply(addition)
         if verdict.finding:
             self._dismissed.append(verdict.finding)
+            fact = self._state.facts[addition["target"]]
+            self._count_uses(fact, verdict.finding, fact.project)
 
     def _replace_line(self, verdict: Verdict, file: str) -> None:
         finding = self._finding(verdict)
@@ -177,8 +186,9 @@ class Editor:
         except Refused as why:
             objection = objection or str(why)
         known = self._known.find_duplicate(finding.text, finding.project)
-        if known is old:
+        if known is old and split_triggers(old.head)[1] == split_triggers(finding.text)[1]:
             raise Refused("it duplicates the line that it replaces")
+        known = None if known is old else known
         start: Event = {"op": "restore", "target": known.id} if known else self._successor(old, finding)
         ending = _ending(old, finding) | {"successor": start["target"]}
         starts = [] if known and known.status == "live" else [start]
@@ -262,14 +272,16 @@ class Editor:
         edit, finding = verdict.edit, verdict.finding
         if not finding:
             raise Refused("it names no fact")
-        if edit.text:
-            finding = replace(finding, text=as_line(edit.text))
-        return replace(finding, text=dated(finding.text, finding.source_message), is_unapproved=edit.from_user is False)
+        if edit.text and finding.trust > Trust.TOOL:  # A pitfall's words have been checked against its two calls.
+            said, triggers = split_triggers(as_fact(edit.text, finding.source_message))
+            when = (triggers or split_triggers(finding.text)[1]).get(WHEN, [])
+            finding = replace(finding, text=with_triggers(said, when, []))
+        return replace(finding, is_unapproved=edit.from_user is False)
 
     def _doubt(self, finding: Finding, file: str, verdict: Verdict) -> str | None:
         if doubt := verdict.objection or self._batch.doubt(finding, self._files):
             return doubt
-        words = self._batch.words[finding.entry]
+        words = self._batch.words(finding)
         if finding.is_for_every_pack(file) and words.repeats_tool_output(finding.text, finding.source_message):
             return "it would go into every pack, and its words came from a tool's output"
         return None
@@ -333,5 +345,7 @@ def _reason_to_ask(old: Fact) -> str | None:
 
 def _overlap(old: Fact, finding: Finding) -> float:
     """The share of a line's words that its correction has too, the speaker's name and numbers aside."""
-    wording = re.sub(r"\d+", " ", old.head.replace(finding.source_message.get("name") or "User:", " "))
+    wording = re.sub(
+        r"\d+", " ", split_triggers(old.head)[0].replace(finding.source_message.get("name") or "User:", " ")
+    )
     return SourceText(f"{finding.text}\n{finding.quotes}").share_of(wording)

@@ -8,6 +8,7 @@ from memctl.evidence.extract import Refused
 from memctl.evidence.fact_rules import Finding, rests_on_same_words
 from memctl.evidence.restatement import restatement_key
 from memctl.evidence.sources import Trust
+from memctl.language.triggers import split_triggers
 from memctl.language.words import content_words
 from memctl.records.facts import DOCUMENTS, Fact
 from memctl.records.fold import State
@@ -45,7 +46,8 @@ class KnownFacts:
     def check_new(self, finding: Finding, *, provisional: bool = False, replacing: Fact | None = None) -> None:
         """Raise Refused unless the finding may become a line."""
         state = self._state
-        if known := self.find_duplicate(finding.text, finding.project, provisional=provisional):
+        known = self.find_duplicate(finding.text, finding.project, provisional=provisional)
+        if known and known is not replacing:
             raise Duplicate(known)
         for fact in self.from_same_messages(finding):
             if (
@@ -76,16 +78,18 @@ class KnownFacts:
 
     def _restatements(self, text: str, project: str | None) -> list[Fact]:
         self._catch_up()
-        facts = (self._state.facts[id] for id in self._by_key[restatement_key(text)])
+        facts = (self._state.facts[id] for id in self._by_key[restatement_key(_said(text))])
         return [fact for fact in facts if not fact.project or not project or fact.project == project]
 
     def _deleted_in_other_words(self, text: str) -> list[Fact]:
         same = [fact for fact in self._restatements(text, None) if fact.status == "retracted"]
         # A line with half of these words must have one of the rarer half.
-        words = sorted(content_words(text), key=lambda word: (len(self._deleted_by_word[word]), word))
+        words = sorted(content_words(_said(text)), key=lambda word: (len(self._deleted_by_word[word]), word))
         ids = dict.fromkeys(id for word in words[: len(words) // 2 + 1] for id in self._deleted_by_word[word])
         similar = (self._state.facts[id] for id in ids)
-        return same + [fact for fact in similar if fact.status == "retracted" and _is_rewording(text, fact.text)]
+        return same + [
+            fact for fact in similar if fact.status == "retracted" and _is_rewording(_said(text), _said(fact.text))
+        ]
 
     def _catch_up(self) -> None:
         """A dictionary keeps its order, so the facts that are not indexed yet are its last ones."""
@@ -93,12 +97,17 @@ class KnownFacts:
         for fact in reversed(list(islice(reversed(facts.values()), len(facts) - self._indexed))):
             if fact.is_skill:
                 continue
-            self._by_key[restatement_key(fact.text.removesuffix(f" ({fact.project})"))].append(fact.id)
+            self._by_key[restatement_key(_said(fact.text).removesuffix(f" ({fact.project})"))].append(fact.id)
             for item in fact.evidence:
                 self._by_message[item["id"]].append(fact.id)
             for word in content_words(fact.text) if fact.status == "retracted" else ():
                 self._deleted_by_word[word].append(fact.id)
         self._indexed = len(facts)
+
+
+def _said(line: str) -> str:
+    """Another trigger does not make another fact."""
+    return split_triggers(line)[0]
 
 
 def _deleted(fact: Fact) -> Refused:
@@ -108,7 +117,7 @@ def _deleted(fact: Fact) -> Refused:
 def _adds_nothing(finding: Finding, fact: Fact) -> bool:
     """Whether it only rearranges, or shortens, what was taken from the same quote."""
     has_same_quote = any(item in fact.evidence for item in finding.evidence)
-    return has_same_quote and set(restatement_key(finding.text)) <= set(restatement_key(fact.text))
+    return has_same_quote and set(restatement_key(_said(finding.text))) <= set(restatement_key(fact.text))
 
 
 def _is_rewording(text: str, deleted: str) -> bool:

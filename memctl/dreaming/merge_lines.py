@@ -1,19 +1,22 @@
 """Keeping MEMORY.md within its budget. What leaves it is evicted, and so stays searchable."""
 
 import re
+from collections import Counter
 from datetime import date
 
 from memctl.base.text import one_line
 from memctl.base.tokens import count_tokens
 from memctl.dreaming.edits import add_line
 from memctl.dreaming.known_facts import KnownFacts
-from memctl.dreaming.prompt import first_that_fit
+from memctl.evidence.background import first_that_fit
 from memctl.evidence.doubts import SourceText, invented_detail
 from memctl.evidence.extract import Refused, as_line, refusal
 from memctl.evidence.fact_rules import Finding
 from memctl.evidence.proposals import Merges, ProposedMerge
 from memctl.evidence.sources import as_message
+from memctl.index.scope import Scope
 from memctl.language.rules import is_standing
+from memctl.language.triggers import split_triggers
 from memctl.llm import Model
 from memctl.records.facts import MEMORY, Fact, is_evictable, strongest_first
 from memctl.records.fold import State
@@ -36,11 +39,13 @@ def is_nearly_full(state: State, settings: Settings) -> bool:
 
 
 def propose_merges(model: Model, state: State, today: date) -> list[ProposedMerge]:
-    """Ask the model which of the weakest lines can be said as one."""
-    system = template("merge.md")
+    """Ask the model which of the weakest lines can be said as one. It is shown the project that has most."""
+    system, weakest = template("merge.md"), _weakest(state, today)
+    [(project, _)] = Counter(fact.project for fact in weakest).most_common(1)
     lines = [
         f"- [project {fact.project}] {one_line(fact.text)}" if fact.project else f"- {one_line(fact.text)}"
-        for fact in _weakest(state, today)
+        for fact in weakest
+        if Scope(project).shows(fact.project) and not split_triggers(fact.head)[1]
     ]
     shown = first_that_fit(lines, min(_SHOWN_TOKENS, model.room - count_tokens(system)))
     return model.ask_json(system, "\n".join(sorted(shown)), Merges).edits

@@ -10,11 +10,14 @@ from math import log
 from memctl.base.text import one_line, shorten
 from memctl.base.tokens import count_tokens
 from memctl.dreaming.batch import Batch
+from memctl.evidence.background import first_that_fit
 from memctl.evidence.doubts import SourceText
 from memctl.evidence.fact_rules import Finding
 from memctl.evidence.quotes import spoken
 from memctl.evidence.sources import Trust
 from memctl.evidence.transcript import Speech, render_chat, transcript_of
+from memctl.index.schema import SKILL
+from memctl.index.scope import Scope
 from memctl.language.words import content_words
 from memctl.records.facts import DOCUMENTS, MEMORY, Fact, is_evictable, is_working, strongest_first
 from memctl.records.fold import State
@@ -27,7 +30,13 @@ _SKILL_TOKENS, _SKILL_BODY_TOKENS = 500, 1500
 _MATCHES_FOR_EACH_FACT = 5
 _REVIEW_AFTER_DAYS = 14
 _LINES_TO_REVIEW = 10
-_SOURCES = {Trust.USER: "the user", Trust.FOREIGN: "a trusted summary", Trust.HEARSAY: "not a trusted source"}
+_SOURCES = {
+    Trust.USER: "the user",
+    Trust.FOREIGN: "a trusted summary",
+    Trust.HEARSAY: "not a trusted source",
+    Trust.TOOL: "two commands",
+}
+_MOST_REPEATS = 4
 # A chat this short is shown whole. Of a longer one, the lines beside each quote and some of the user's later ones.
 _WHOLE_CHAT_CHARACTERS = 3000
 _NEIGHBOURS, _LATER_LINES = 2, 2
@@ -49,6 +58,7 @@ class ShownMemory:
 
     state: State
     skills: list[Skill]
+    scope: Scope
     today: date
     shows_ages: bool
 
@@ -97,7 +107,10 @@ class ShownMemory:
             skill.name: max(said.share_of(f"{skill.name} {skill.description}"), said.share_of(skill.body))
             for skill in self.skills
         }
-        skills = sorted(self.skills, key=lambda skill: -related[skill.name])
+        skills = sorted(
+            (skill for skill in self.skills if self.scope.shows(skill.project, SKILL)),
+            key=lambda skill: -related[skill.name],
+        )
         listed = first_that_fit(
             [f"- {skill.name}: {shorten(skill.description, 160)}" for skill in skills], _SKILL_TOKENS
         )
@@ -113,10 +126,10 @@ class ShownMemory:
 
         A provisional line whose entry is pending is left out: it is reviewed as a new fact, with its own chat.
         """
-        projects = {None, *(finding.project for finding in findings)}
         settled = [
             fact
             for fact in self.state.lines("live")
+            if self.scope.shows(fact.project)
             if fact.pinned or not fact.provisional or fact.entry in self.state.dreamed
         ]
         facts = strongest_first(settled, self.today)
@@ -129,27 +142,16 @@ class ShownMemory:
             scores: defaultdict[int, float] = defaultdict(float)
             for word in sorted(content_words(f"{finding.text} {finding.quotes}")):
                 for place in holding[word]:
-                    # What is said outside any project may be about any of them.
-                    if not finding.project or facts[place].project in (None, finding.project):
-                        scores[place] += log(1 + len(facts) / len(holding[word]))
+                    scores[place] += log(1 + len(facts) / len(holding[word]))
             return [facts[place] for place, _ in Counter(scores).most_common(_MATCHES_FOR_EACH_FACT)]
 
         related = [fact for rank in zip_longest(*map(matches, findings)) for fact in rank if fact]
-        others = [fact for fact in facts if fact.project in projects]
-        stale = [fact for fact in others[::-1] if is_evictable(fact) and self._age(fact) > _REVIEW_AFTER_DAYS]
-        ordered = [*related, *stale[:_LINES_TO_REVIEW], *filter(is_working, others), *others]
+        stale = [fact for fact in facts[::-1] if is_evictable(fact) and self._age(fact) > _REVIEW_AFTER_DAYS]
+        ordered = [*related, *stale[:_LINES_TO_REVIEW], *filter(is_working, facts), *facts]
         return list({fact.id: fact for fact in ordered}.values())
 
     def _age(self, fact: Fact) -> int:
         return (self.today - day_of(fact.said)).days
-
-
-def first_that_fit(lines: list[str], tokens: int) -> list[str]:
-    """Return as many of the lines, from the first, as fit in so many tokens."""
-    for count, line in enumerate(lines):
-        if (tokens := tokens - count_tokens(line + "\n")) < 0:
-            return lines[:count]
-    return lines
 
 
 def _fact(finding: Finding, number: str, doubt: str | None) -> str:
@@ -159,6 +161,7 @@ def _fact(finding: Finding, number: str, doubt: str | None) -> str:
     if finding.until:
         labels.append(f"holds until {finding.until}")
     notes = [f"quote: {one_line(item['quote'])}" for item in finding.evidence]
+    notes += [f"also on {one.said[:10]}: {one_line(one.quotes)}" for one in finding.repeats[-_MOST_REPEATS:]]
     if doubt:
         notes.append(f"doubt: {doubt}")
     return "\n  ".join([f"- [{number}{'; '.join(labels)}] {finding.text}", *notes])
@@ -182,8 +185,8 @@ def _excerpt(messages: list[Message], findings: list[Finding]) -> Iterator[Speec
     for item in (item for finding in findings for item in finding.evidence):
         quotes[item["id"]].append(item["quote"])
     usual = {line.message["id"]: line for line in transcript_of(messages)}
-    shown = (one for one in messages if one["id"] in usual or (one["id"] in quotes and one["role"] != "tool"))
-    lines = [usual.get(message["id"], Speech(message, spoken(message))) for message in shown]
+    whole = {one["id"]: Speech(one, spoken(one)) for one in messages if one["id"] in quotes and one["role"] != "tool"}
+    lines = [line for message in messages if (line := whole.get(message["id"]) or usual.get(message["id"]))]
     if sum(len(line.text) for line in lines) <= _WHOLE_CHAT_CHARACTERS:
         yield from lines
         return
@@ -200,7 +203,11 @@ def _context(finding: Finding, lines: list[Speech]) -> set[int]:
     cited = {item["id"] for item in finding.evidence}
     quoted = [place for place, line in enumerate(lines) if line.message["id"] in cited]
     near = {n for place in quoted for n in range(max(0, place - _NEIGHBOURS), min(len(lines), place + _NEIGHBOURS + 1))}
-    later = [place for place in range(quoted[0] + 1, len(lines)) if lines[place].message["role"] == "user"]
+    later = [
+        place
+        for place in range(min(quoted, default=len(lines)) + 1, len(lines))
+        if lines[place].message["role"] == "user"
+    ]
     words = content_words(finding.text)
     shared = {place: len(words & content_words(lines[place].text[:2000])) for place in later}
     related = sorted(filter(shared.__getitem__, later), key=lambda place: (-shared[place], -place))

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
 from functools import partial
+from itertools import chain
 from typing import cast
 
 from memctl.base.text import plural
@@ -14,14 +15,19 @@ from memctl.dreaming.prompt import ShownMemory
 from memctl.dreaming.report import empty_report, note_change, note_holds
 from memctl.dreaming.review import Review, Reviewer, TooWeak
 from memctl.dreaming.statements import explicit_findings, keep_statements
-from memctl.evidence.extract import Extracted, describe_user, extract_all, share_calls
+from memctl.evidence.background import background, scope_of
+from memctl.evidence.doubts import SourceText
+from memctl.evidence.extract import Extracted, extract_all, share_calls
 from memctl.evidence.fact_rules import Finding
 from memctl.evidence.proposals import ProposedMerge
 from memctl.evidence.sources import sources_of
 from memctl.index import EntryHead
+from memctl.index.scope import Scope
+from memctl.ingest.entries import outcome_entry
+from memctl.language.triggers import split_triggers
 from memctl.llm import CapReached, Model, ModelError, Outage
 from memctl.records.facts import has_expired, has_faded
-from memctl.records.fold import State
+from memctl.records.fold import WHOLE_ENTRY, State
 from memctl.records.times import instant, stamp
 from memctl.records.types import Entry, Message
 from memctl.store import Store
@@ -34,6 +40,7 @@ from memctl.workspace.snapshot import Snapshot
 _MOST_FINDINGS = 40  # More edits than this would overrun a reply.
 _MOST_FAILURES_IN_A_ROW = 10
 _ENTRIES_PER_CHANGE = 500
+_SHARE_OF_A_RETELLING = 0.6
 
 
 class Dream:
@@ -188,24 +195,30 @@ class Dream:
                 rest = [entry["id"] for entry in entries[number:]]
                 break
             batch.sources[entry["id"]] = sources[entry["id"]]
-            batch.findings += findings
+            for finding in findings:
+                batch.add(finding)
             batch.statements += statements
         state = self.state = self.store.snapshot().state
-        memory = ShownMemory(state, read_skills(self.store.workspace), self.store.now().date(), self.settings.line_ages)
+        scope = scope_of(self.store, batch.messages[0].get("project") if batch.messages else None)
+        skills, today = read_skills(self.store.workspace), self.store.now().date()
+        memory = ShownMemory(state, skills, scope, today, self.settings.line_ages)
         review = reviewer.review(batch, memory, batch.beside_chats(state))
-        self.write(partial(self._apply, batch, review, set(state.erased)))
+        self.write(partial(self._apply, batch, scope, review, set(state.erased)))
         return rest
 
     def _has_sound_facts(self, entry: Entry) -> bool:
-        return "facts" in entry and entry["id"] not in self.state.rejected
+        return "facts" in entry and ("outcome" in entry or entry["id"] not in self.state.rejected)
 
     def _extract(self, model: Model, chats: dict[str, list[Message]]) -> None:
         """Phase 1, for those of these entries that no model has read. It reads their original messages."""
         read = self.state.extracted.keys() | self._extracted.keys() | self._unread.keys()
-        ids = deque(id for id in chats if id not in read)
-        for group in share_calls([chats[id] for id in ids], model):
-            for found in extract_all(model, group, describe_user(self.state)):
-                (self._extracted if found.is_read else self._unread)[ids.popleft()] = found
+        unread = {id: messages for id, messages in chats.items() if id not in read and messages}
+        # One chunk's facts may fill several entries. It is read once, for the first.
+        entries = {(messages[0]["id"], len(messages)): id for id, messages in reversed(unread.items())}
+        for chunks in share_calls((unread[id] for id in unread if id in entries.values()), model):
+            known = background(self.store, self.state, list(chain(*chunks)), model.room)
+            for chunk, found in zip(chunks, extract_all(model, chunks, known), strict=True):
+                (self._extracted if found.is_read else self._unread)[entries[chunk[0]["id"], len(chunk)]] = found
 
     def _findings(self, entry: Entry, sources: list[Message]) -> list[Finding]:
         id = entry["id"]
@@ -216,6 +229,8 @@ class Dream:
 
     def _statements(self, entry: Entry, batch: Batch) -> list[Finding]:
         """The entry's provisional lines or, if no dream has kept any yet, the statements that would become those."""
+        if "outcome" in entry:  # Its messages have entries of their own.
+            return []
         if entry["id"] in self.state.skimmed:
             sources = sources_of(self.store.index, entry)
             known = {message["id"] for message in sources}
@@ -229,14 +244,20 @@ class Dream:
         seen = [(one.text, one.evidence) for one in batch.statements]  # One chat's facts may fill several entries.
         return [one for one in found if (one.text, one.evidence) not in seen]
 
-    def _apply(self, batch: Batch, review: Review, erased: set[str], snapshot: Snapshot, change: Change) -> None:
+    def _apply(
+        self, batch: Batch, scope: Scope, review: Review, erased: set[str], snapshot: Snapshot, change: Change
+    ) -> None:
         read = {*batch.sources, *(message["id"] for message in batch.messages)}
         if not batch.sources or change.state.erased.keys() - erased or read & change.state.erased.keys():
             return  # The reply may repeat what was forgotten while the model was thinking. The entries stay pending.
+        editor = Editor(batch, scope, snapshot, change, self._losses)
+        staying = editor.apply(review, self.store.workspace)
         for entry in batch.sources:
-            for text, reason in self._extracted.pop(entry, Extracted()).refusals:
+            found = self._extracted.pop(entry, Extracted())
+            self._record_outcome(found, change)
+            for text, reason in found.refusals:
                 change.refuse(text, reason, [entry])
-        staying = Editor(batch, snapshot, change, self._losses).apply(review, self.store.workspace)
+        _reject_outcomes([*change.entries, *self.store.index.entries(batch.sources).values()], editor.rejected, change)
         change.by = "agent"
         keep_statements([one for one in staying if one.entry not in change.state.skimmed], change)
         change.by = "model"
@@ -244,11 +265,20 @@ class Dream:
         bring_back(change)
         change.mark_entries("dreamed", list(batch.sources))
 
+    def _record_outcome(self, found: Extracted, change: Change) -> None:
+        if not found.outcome:
+            return
+        entry = outcome_entry(found.outcome)
+        if change.state.erased.keys().isdisjoint(entry["sources"]) and not self.store.index.known([entry["id"]]):
+            change.entries.append(entry)
+            change.mark_entries("dreamed", [entry["id"]])
+
     def _save_progress(self, snapshot: Snapshot, change: Change) -> None:
         """Keep the first phase's results, or a cap smaller than a batch would have each run pay for them again."""
         for entry, found in self._extracted.items():
             if entry not in change.state.erased:
                 change.save_extracted(entry, found.claims)
+                self._record_outcome(found, change)
         for entry, found in self._unread.items():
             for text, reason in found.refusals if entry not in change.state.erased else []:
                 change.refuse(text, reason, [entry])
@@ -264,7 +294,16 @@ def _distrust(entries: list[str], snapshot: Snapshot, change: Change) -> None:
     """Keep out of packs the pending entries that a model too weak to review may have written."""
     for entry in entries:
         if entry not in change.state.dreamed and entry not in change.state.rejected:
-            change.reject(entry, [""])
+            change.reject(entry, [WHOLE_ENTRY])
+
+
+def _reject_outcomes(entries: list[Entry], rejected: list[Finding], change: Change) -> None:
+    """Reject each outcome that says what a rejected fact of its chat says."""
+    for entry in (entry for entry in entries if "outcome" in entry):
+        told = SourceText(entry["content"])
+        own = (one for one in rejected if one.source_message["id"] in entry["sources"])
+        if any(told.share_of(split_triggers(one.text)[0]) >= _SHARE_OF_A_RETELLING for one in own):
+            change.reject(entry["id"], [WHOLE_ENTRY])
 
 
 def _keep_explicit(entries: list[str], findings: list[Finding], snapshot: Snapshot, change: Change) -> None:

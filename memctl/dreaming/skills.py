@@ -11,6 +11,8 @@ from memctl.evidence.doubts import SourceText
 from memctl.evidence.extract import Refused, as_line
 from memctl.evidence.fact_rules import Finding
 from memctl.evidence.sources import Trust, trust_in
+from memctl.index.schema import SKILL
+from memctl.index.scope import Scope
 from memctl.language.words import content_words
 from memctl.records.fold import State
 from memctl.records.ids import fact_id
@@ -32,9 +34,13 @@ _SHARE_OF_A_DUPLICATE = 0.6
 _SHARE_OF_STEPS_KEPT = 0.5
 
 
-def write_skill(verdict: SkillVerdict, batch: Batch, workspace: Workspace, change: Change) -> None:
-    """Write a new skill, or the new steps of one that has this name. Raises Refused."""
-    proposal, existing = verdict.skill, read_skills(workspace)
+def write_skill(verdict: SkillVerdict, batch: Batch, scope: Scope, workspace: Workspace, change: Change) -> None:
+    """Write a new skill for the scope's project, or the new steps of one that has this name. Raises Refused."""
+    proposal, skills = verdict.skill, read_skills(workspace)
+    existing = [skill for skill in skills if scope.shows(skill.project, SKILL)]
+    if any(skill.name == proposal.name for skill in skills if skill not in existing):  # Another project has the name.
+        owner = "-".join(re.findall(r"[a-z0-9]+", (scope.project or "general").lower()))
+        proposal = proposal.model_copy(update={"name": f"{proposal.name}-{owner}"})
     old = next((skill for skill in existing if skill.name == proposal.name), None)
     if not old and not _NAME.fullmatch(proposal.name):
         raise Refused("a skill's name is lower-case words joined by hyphens")
@@ -52,15 +58,18 @@ def write_skill(verdict: SkillVerdict, batch: Batch, workspace: Workspace, chang
         change.rewrite(path, text.encode(), before := workspace.read(path))
         details |= {"body": text, "old_body": before.decode()}
     else:
-        _check_new(proposal.name, description, existing, change.state)
+        _check_new(proposal.name, description, existing, scope, change.state)
         _check_steps(description, body, batch, change.state, "")
-        details["body"] = render_skill(proposal.name, description, body)
+        details["body"] = render_skill(proposal.name, description, body, scope.project)
+        details["project"] = scope.project
     change.add(fact_id(path, ""), path, (old and old.description) or description, **details)
 
 
-def _check_new(name: str, description: str, existing: list[Skill], state: State) -> None:
+def _check_new(name: str, description: str, existing: list[Skill], scope: Scope, state: State) -> None:
     """Skills that the user has deleted count too, so that they stay deleted."""
-    written = [(fact.file.split("/")[1], fact.text) for fact in state.facts.values() if fact.is_skill]
+    known = (fact for fact in state.facts.values() if fact.is_skill)
+    own = (fact for fact in known if scope.shows(fact.project, SKILL) or fact.file == skill_path(name))
+    written = [(fact.file.split("/")[1], fact.text) for fact in own]
     if fact_id(skill_path(name), "") in state.erased:
         raise Refused("that skill was forgotten")
     words = content_words(f"{name.replace('-', ' ')} {description}")

@@ -4,6 +4,7 @@ from functools import cached_property
 
 from memctl.evidence.doubts import SourceText, invented_detail, terms
 from memctl.evidence.quotes import spoken
+from memctl.language.triggers import split_triggers
 from memctl.records.times import day_of
 from memctl.records.types import Evidence, Message
 
@@ -24,8 +25,9 @@ class ChatWords:
 
     def doubt(self, text: str, evidence: list[Evidence], known: SourceText) -> str | None:
         """Say why a fact may be invented, or return None. Its names and numbers may also come from `known`."""
-        cited = {item["id"] for item in evidence}
-        places = [place for place, message in enumerate(self._speech) if message["id"] in cited]
+        text, cited = split_triggers(text)[0], {item["id"] for item in evidence}
+        if not (places := [place for place, message in enumerate(self._speech) if message["id"] in cited]):
+            return None  # It rests on two calls, against which it has been checked.
         quotes = "\n".join(item["quote"] for item in evidence)
         sources, day = [self._said, self._shown, known], day_of(self._speech[places[-1]]["at"])
         if detail := invented_detail(text, sources, quotes=quotes, year=day.year):
@@ -42,7 +44,7 @@ class ChatWords:
         before = self._messages[: self._messages.index(answer)]
         start = max((place for place, message in enumerate(before) if message["role"] == "user"), default=0)
         output = (one["text"] for one in before[start:] if one["role"] == "tool" and "action" not in one)
-        own = terms(text) - terms(_LABELS)
+        own = terms(split_triggers(text)[0]) - terms(_LABELS)
         typed = SourceText(
             "\n".join(message["text"] for message in [*before[start : start + 1], answer] if _is_user(message))
         )

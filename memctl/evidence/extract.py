@@ -1,38 +1,46 @@
-"""Phase 1: asking a model for the facts in some chats, and keeping those whose quotes are found."""
+"""Phase 1: asking a model for the facts in some chats, and their outcomes, and keeping what the chats bear out."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
-from typing import NamedTuple
+from itertools import groupby
+from typing import NamedTuple, TypeVar
 
 from memctl.base.redaction import redact
 from memctl.base.text import clean, one_line, shorten
 from memctl.base.tokens import count_tokens
 from memctl.evidence.chat_words import ChatWords
 from memctl.evidence.doubts import SourceText, terms
-from memctl.evidence.proposals import Extraction, ProposedFact, Quote
-from memctl.evidence.quotes import find_quotes
+from memctl.evidence.pitfalls import find_way_out, overreach
+from memctl.evidence.proposals import Extraction, ProposedFact, ProposedOutcome, Quote
+from memctl.evidence.quotes import find_quotes, spoken
 from memctl.evidence.sources import Trust, source_message, trust_in
+from memctl.evidence.summaries import borne_out
 from memctl.evidence.transcript import Speech, render_chat, transcript_of
 from memctl.language.dates import resolve_dates
+from memctl.language.triggers import split_triggers, with_triggers
 from memctl.llm import Model, TooLong
-from memctl.records.facts import DEFAULT_IMPORTANCE, KINDS, USER
-from memctl.records.fold import State
-from memctl.records.times import day_of
+from memctl.records.facts import DEFAULT_IMPORTANCE, KINDS
+from memctl.records.times import day_of, instant
 from memctl.records.types import Claim, Evidence, Message
 from memctl.workspace.templates import template
 
-CHUNK_TOKENS = 12_000
 LONGEST_FACT = 900  # So that one fits an entry.
-# Short chats share a call up to these sizes. Beyond them the instructions are a small part of what is sent.
-_SHARED_TOKENS, _SHARED_CHATS = 6000, 10
-_ABOUT_CHARACTERS = 400
+# Chats share a call, since a habit shows only across several. Past these sizes a reply would be too long.
+_CALL_TOKENS, _CHATS_PER_CALL = 32_000, 10
+_LARGEST_PROMPT = 40_000
+_MOST_TERMS, _LONGEST_TERM = 8, 60  # Of a trigger.
+_LONGEST_OUTCOME = 400
 _SHORTEST_HALF = 500
 _MOST_HALVINGS_AFTER_A_CALL = 4
 _NUMBER, _DATE = re.compile(r"\bv?\d"), re.compile(r"\d{4}-\d\d-\d\d")
 _BULLET = re.compile(r"^(?:[-*+]\s+)+")
+
+Chunk = list[Message]  # The part of a chat that one entry covers.
+Member = TypeVar("Member")
 
 
 class Refused(Exception):
@@ -50,12 +58,21 @@ class Refusal(NamedTuple):
     reason: str
 
 
+class Outcome(NamedTuple):
+    """What came of a chat and what it left open, with the messages that were read for that."""
+
+    outcome: str
+    open: str
+    messages: list[Message]
+
+
 @dataclass
 class Extracted:
-    """What a model found in one chat."""
+    """What a model found in one chunk of a chat."""
 
     claims: list[Claim] = field(default_factory=list)
     refusals: list[Refusal] = field(default_factory=list)
+    outcome: Outcome | None = None  # Only a chat's last chunk has one.
     is_read: bool = True  # False if every proposal lacked a findable quote, so that the reply says nothing of the chat.
 
 
@@ -66,40 +83,40 @@ class _Part(NamedTuple):
     lines: list[Speech]
 
 
-def describe_user(state: State) -> str:
-    """Say who the user is, from USER.md, for a model that reads a chat in which they are not introduced."""
-    known = [fact for fact in state.lines("live") if fact.file == USER]
-    known.sort(key=lambda fact: fact.kind != "identity")
-    return shorten("; ".join(fact.head.rstrip(".") for fact in known[:5]), _ABOUT_CHARACTERS)
+def share_calls(chunks: Iterable[Chunk], model: Model) -> Iterator[list[Chunk]]:
+    """Group chunks into calls. Those of a call have one project, and a chat that fits one call is not divided."""
+    room = min(_CALL_TOKENS, model.room // 2)
+    calls: dict[str | None, list[list[Chunk]]] = {}
+    used: Counter[str | None] = Counter()
+    for (project, _), pieces in groupby(chunks, key=lambda chunk: (chunk[0].get("project"), chunk[0]["conversation"])):
+        chat = list(pieces)
+        tokens = count_tokens(render_chat(0, transcript_of(_joined(chat))))
+        if project in calls and (used[project] + tokens > room or len(calls[project]) == _CHATS_PER_CALL):
+            yield _joined(calls.pop(project))
+            used[project] = 0
+        calls.setdefault(project, []).append(chat)
+        used[project] += tokens
+    yield from map(_joined, calls.values())
 
 
-def share_calls(chats: Iterable[list[Message]], model: Model) -> Iterator[list[list[Message]]]:
-    """Group the chats, in order, so that short ones share a call."""
-    group: list[list[Message]] = []
-    used, room = 0, min(_SHARED_TOKENS, model.room // 2)
-    for chat in chats:
-        tokens = count_tokens(render_chat(0, transcript_of(chat)))
-        if group and (used + tokens > room or len(group) == _SHARED_CHATS):
-            yield group
-            group, used = [], 0
-        group.append(chat)
-        used += tokens
-    if group:
-        yield group
-
-
-def extract_all(model: Model, chats: list[list[Message]], about: str = "") -> list[Extracted]:
-    """Return the facts of each chat. Raises a ModelError unless every part of every chat was read."""
-    parts = [_Part(number, transcript_of(chat)) for number, chat in enumerate(chats, 1)]
+def extract_all(model: Model, chunks: list[Chunk], background: str = "") -> list[Extracted]:
+    """Return what was found in each chunk. Raises a ModelError unless every part of every chat was read."""
+    chats = _chats(chunks)
+    parts = [_Part(number, transcript_of(_joined([chunks[n] for n in places]))) for number, places in chats.items()]
     parts = [part for part in parts if any(trust_in(line.message) > Trust.TOOL for line in part.lines)]
-    proposed: dict[int, list[ProposedFact]] = {number: [] for number in range(1, len(chats) + 1)}
-    for fact in _ask(model, parts, about, _MOST_HALVINGS_AFTER_A_CALL) if parts else []:
-        for number in _chats_of(fact, {part.number: chats[part.number - 1] for part in parts}):
-            proposed[number].append(fact)
-    found = [_checked(facts, chats[number - 1], about) for number, facts in proposed.items()]
+    replies = _ask(model, parts, background, _MOST_HALVINGS_AFTER_A_CALL) if parts else []
+    proposed: list[list[ProposedFact]] = [[] for _ in chunks]
+    for fact in (fact for reply in replies for fact in reply.facts):
+        for place, quotes in _places_of(fact, chunks, chats.get(fact.chat or 0, [])).items():
+            proposed[place].append(fact.model_copy(update={"quote": quotes}))
+    found = [_checked(facts, chunk, background) for facts, chunk in zip(proposed, chunks, strict=True)]
+    outcomes = {one.chat or int(len(chats) == 1): one for reply in replies for one in filter(None, reply.chats or [])}
+    for number in outcomes.keys() & {part.number for part in parts}:
+        messages = _joined([chunks[place] for place in chats[number]])
+        found[chats[number][-1]].outcome = _outcome(outcomes[number], messages)
     # A reply with nothing but quotes from nowhere cannot be trusted about the chats that it passed over either.
     is_read = any(one.claims for one in found) or all(one.is_read for one in found)
-    return found if is_read else [replace(one, is_read=False) for one in found]
+    return found if is_read else [replace(one, outcome=None, is_read=False) for one in found]
 
 
 def as_line(text: str | None) -> str:
@@ -112,7 +129,15 @@ def as_line(text: str | None) -> str:
     return line
 
 
-def quoted(quote: Quote | None, sources: list[Message], text: str) -> list[Evidence]:
+def as_fact(text: str | None, message: Message) -> str:
+    """Return a model's text as a line, with absolute dates, and with its trigger's short terms as `when`."""
+    said, triggers = split_triggers(as_line(text))
+    said = said if message.get("undated") else resolve_dates(said, message["at"])
+    wanted = [term for terms in triggers.values() for term in terms if len(term) <= _LONGEST_TERM]
+    return as_line(with_triggers(said, wanted[:_MOST_TERMS], []))
+
+
+def _quoted(quote: Quote, sources: list[Message], text: str) -> list[Evidence]:
     """Return where a proposal's quotes were said. Raises Refused unless a person or the assistant said them."""
     if not quote:
         raise _QuoteNotFound("it has no quote")
@@ -123,30 +148,62 @@ def quoted(quote: Quote | None, sources: list[Message], text: str) -> list[Evide
     return [{"id": item["id"], "quote": redact(clean(item["quote"]))} for item in evidence]
 
 
-def dated(text: str, message: Message) -> str:
-    """Add the absolute date to each relative one that the model left in the text."""
-    return text if message.get("undated") else resolve_dates(text, message["at"])
-
-
 def refusal(text: str, reason: Refused) -> Refusal:
     """Make a refused proposal safe and short enough to log."""
     return Refusal(shorten(redact(clean(text)), 300), str(reason))
 
 
-def _chats_of(fact: ProposedFact, chats: dict[int, list[Message]]) -> list[int]:
-    """The chats that a fact is from. Its quotes decide, and the model's word only where they are in several."""
-    if len(chats) == 1:
-        return list(chats)
-    found = [number for number, chat in chats.items() if find_quotes(fact.quote, chat)] or list(chats)
-    if len(found) == 1 or fact.chat in found:
-        return found if len(found) == 1 or fact.chat is None else [fact.chat]
-    wanted = terms(fact.text)
-    shared = {number: len(SourceText("\n".join(m["text"] for m in chats[number])).shared(wanted)) for number in found}
-    return [number for number in found if shared[number] == max(shared.values())]
+def _joined(lists: list[list[Member]]) -> list[Member]:
+    return [member for members in lists for member in members]
 
 
-def _checked(facts: list[ProposedFact], chat: list[Message], about: str) -> Extracted:
-    words, known = ChatWords(chat), SourceText(about)
+def _chats(chunks: list[Chunk]) -> dict[int, list[int]]:
+    """Number the chats, oldest first, and list the places of each one's chunks."""
+    chats: dict[str, list[int]] = {}
+    for place in sorted(range(len(chunks)), key=lambda place: instant(chunks[place][0]["at"])):
+        chats.setdefault(chunks[place][0]["conversation"], []).append(place)
+    return dict(enumerate(chats.values(), 1))
+
+
+def _places_of(fact: ProposedFact, chunks: list[Chunk], named: list[int]) -> dict[int, list[str]]:
+    """Share a fact's quotes out among the chunks. Each keeps only its own, so that `forget` finds them all."""
+    quotes = [fact.quote] if isinstance(fact.quote, str) else fact.quote
+    if whole := _best_places(fact.text, quotes, chunks, named):
+        return dict.fromkeys(whole, quotes)
+    places = [_best_places(fact.text, [quote], chunks, named)[-1:] for quote in quotes]
+    if not places or not all(places):
+        return {(named or [0])[0]: quotes}  # Where it is refused.
+    pairs = list(zip(_joined(places), quotes, strict=True))
+    return {place: [quote for other, quote in pairs if other == place] for place, _ in pairs}
+
+
+def _best_places(text: str, quotes: list[str], chunks: list[Chunk], named: list[int]) -> list[int]:
+    """Find the chunks that have all the quotes. Of several, the user's words decide, and then the model's `chat`."""
+    wanted, ranks = terms(text), {}
+    for place, chunk in enumerate(chunks):
+        if evidence := _two_calls(quotes, chunk) or find_quotes(quotes, chunk):
+            trust = trust_in(source_message(evidence, chunk))
+            shared = SourceText("\n".join(one["text"] for one in chunk)).shared(wanted)
+            ranks[place] = (len(evidence) > len(quotes), trust, place in named, len(shared))
+    return [place for place, rank in ranks.items() if rank == max(ranks.values())]
+
+
+def _two_calls(quotes: list[str], chunk: Chunk) -> list[Evidence]:
+    return way_out.evidence if (way_out := find_way_out(quotes, chunk)) else []
+
+
+def _outcome(proposed: ProposedOutcome, messages: list[Message]) -> Outcome | None:
+    """Check an outcome against what was said and committed. What a tool printed cannot bear it out."""
+    said = [spoken(message) for message in messages if message["role"] in ("user", "assistant")]
+    done = [commit["subject"] for message in messages for commit in message.get("commits", [])]
+    source = SourceText("\n".join(["user assistant", messages[0].get("project", ""), *said, *done]))
+    texts = (one_line(redact(clean(text or ""))) for text in (proposed.outcome, proposed.open))
+    outcome, left = (shorten(borne_out(text, source), _LONGEST_OUTCOME) for text in texts)
+    return Outcome(outcome, left, messages) if outcome else None
+
+
+def _checked(facts: list[ProposedFact], chat: list[Message], background: str) -> Extracted:
+    words, known = ChatWords(chat), SourceText(background)
     claims: dict[str, Claim] = {}
     refusals, unfound = [], 0
     for fact in facts:
@@ -163,12 +220,15 @@ def _checked(facts: list[ProposedFact], chat: list[Message], about: str) -> Extr
 
 
 def _claim(fact: ProposedFact, chat: list[Message]) -> Claim:
-    evidence = quoted(fact.quote, chat, fact.text)
+    way_out = find_way_out(fact.quote, chat) if isinstance(fact.quote, list) else None
+    if way_out and (reason := overreach(split_triggers(fact.text)[0], way_out)):
+        raise Refused(reason)
+    evidence = way_out.evidence if way_out else _quoted(fact.quote, chat, fact.text)
     message, kind = source_message(evidence, chat), (fact.kind or "").lower()
     if kind == "configuration" and _NUMBER.search(_DATE.sub("", fact.text)):  # A port or a version will change.
         kind = "fact"
     claim: Claim = {
-        "text": as_line(dated(as_line(fact.text), message)),
+        "text": as_fact(fact.text, message),
         "kind": kind if kind in KINDS else "fact",
         "importance": min(10, max(1, round(fact.importance or DEFAULT_IMPORTANCE))),
         "evidence": evidence,
@@ -179,14 +239,14 @@ def _claim(fact: ProposedFact, chat: list[Message]) -> Claim:
     return claim
 
 
-def _ask(model: Model, parts: list[_Part], about: str, halvings: int) -> list[ProposedFact]:
+def _ask(model: Model, parts: list[_Part], background: str, halvings: int) -> list[Extraction]:
     """What does not fit, or gets a reply that is cut off, is read in halves."""
     system, chats = template("extract.md"), [render_chat(*part) for part in parts]
-    prompt = "\n\n".join([f"Already known of the user: {about}", *chats] if about else chats)
+    prompt = "\n\n".join([background, *chats] if background else chats)
     can_halve = len(parts) > 1 or len(parts[0].lines) > 1 or len(parts[0].lines[0].text) > 2 * _SHORTEST_HALF
-    if not can_halve or count_tokens(prompt) <= min(CHUNK_TOKENS, model.room - count_tokens(system)):
+    if not can_halve or count_tokens(prompt) <= min(_LARGEST_PROMPT, model.room - count_tokens(system)):
         try:
-            return model.ask_json(system, prompt, Extraction).facts
+            return [model.ask_json(system, prompt, Extraction)]
         except TooLong:
             if not can_halve or not halvings:
                 raise
@@ -195,7 +255,7 @@ def _ask(model: Model, parts: list[_Part], about: str, halvings: int) -> list[Pr
         halves = [parts[: len(parts) // 2], parts[len(parts) // 2 :]]
     else:
         halves = [[_Part(parts[0].number, half)] for half in _halves(parts[0].lines)]
-    return [fact for half in halves for fact in _ask(model, half, about, halvings)]
+    return [reply for half in halves for reply in _ask(model, half, background, halvings)]
 
 
 def _halves(lines: list[Speech]) -> tuple[list[Speech], list[Speech]]:

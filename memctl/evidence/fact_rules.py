@@ -30,6 +30,7 @@ class Finding:
     source_message: Message
     until: str | None = None
     is_unapproved: bool = False  # The review says that the user neither said nor approved it, whoever is quoted.
+    repeats: tuple["Finding", ...] = ()  # The same, as it was found in other chats.
 
     @classmethod
     def of(cls, claim: Claim, entry: str, sources: list[Message]) -> "Finding":

@@ -57,6 +57,14 @@ class ProposedFact(BaseModel):
     chat: _Number = None
 
 
+class ProposedOutcome(BaseModel):
+    """What came of a chat, and what it left open."""
+
+    chat: _Number = None
+    outcome: str
+    open: _Text = None
+
+
 class ProposedEdit(BaseModel):
     """The review's answer about one fact or line, by its number."""
 
@@ -91,6 +99,7 @@ class Extraction(BaseModel):
     """The reply to extract.md."""
 
     facts: Annotated[list[Annotated[ProposedFact, _LENIENT]], AfterValidator(_well_formed)]
+    chats: Annotated[list[Annotated[ProposedOutcome, _LENIENT]] | None, _LENIENT] = None
 
 
 class Edits(BaseModel):

@@ -22,15 +22,20 @@ def checked_summary(summary: str, source: str) -> str:
     lines, claimed, shared = [], set[str](), set[str]()
     for line in summary.splitlines():
         text = _LABEL.sub("", _MARKER.sub("", line))
-        kept = [sentence for sentence in sentences(text) if _is_borne_out(sentence, known)]
+        kept = borne_out(text, known)
         claimed |= terms(text)
-        shared |= known.shared(terms(" ".join(kept)))
+        shared |= known.shared(terms(kept))
         if kept or not text.strip():
-            lines.append(line.removesuffix(text) + " ".join(kept))
+            lines.append(line.removesuffix(text) + kept)
     needed = min(_MOST_TERMS_NEEDED, 1 + len(terms(source)) // _SOURCE_TERMS_FOR_EACH)
     if len(shared) < max(needed, _LEAST_SHARE_OF_ALL * len(known.shared(claimed) | terms("\n".join(lines)))):
         raise BadReply("The model's summary has little to do with its sources.")
     return "\n".join(dict.fromkeys(lines)).strip()
+
+
+def borne_out(text: str, source: SourceText) -> str:
+    """Return a short text less each sentence with a name or number from nowhere, or with little from the source."""
+    return " ".join(sentence for sentence in sentences(text) if _is_borne_out(sentence, source))
 
 
 def _is_borne_out(sentence: str, source: SourceText) -> bool:

@@ -168,7 +168,7 @@ def _skills(workspace: Workspace) -> Iterator[PendingRow]:
     for skill in read_skills(workspace):
         listing = shorten(f"{skill.name} ({skill.path}): {skill.description}".removesuffix(": "), LONGEST)
         body = tuple((BODY, text) for _, text in split(skill.text))
-        line = _Line({"id": make_id("s", skill.path), "at": _TIMELESS}, listing, body)
+        line = _Line({"id": make_id("s", skill.path), "at": _TIMELESS, "project": skill.project}, listing, body)
         yield PendingRow(SKILL, line, {"file": skill.path})
 
 

@@ -64,7 +64,7 @@ class Scope:
         fact = row.fact if row else None
         tagged = not self.tags or bool(fact and {*map(str.casefold, self.tags)} & {*map(str.casefold, fact.tags)})
         if passage.kind in (PROSE, SKILL):
-            return tagged and not (self.since or self.until)
+            return tagged and not (self.since or self.until) and self.shows(passage.project, passage.kind)
         day = passage.day
         in_time = (not self.since or day >= str(self.since)) and (not self.until or day <= str(self.until))
         return tagged and in_time and self.knows(passage, row)

@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 from typing import TYPE_CHECKING, TypedDict
 
 from memctl.base.text import plural
@@ -17,12 +17,12 @@ from memctl.workspace.change import Change
 from memctl.workspace.snapshot import Snapshot
 
 if TYPE_CHECKING:
-    from memctl.evidence.extract import Extracted, Refusal
+    from memctl.evidence.extract import Extracted, Outcome, Refusal
     from memctl.llm import Model
 
 log = logging.getLogger(__name__)
 
-# About 12,000 tokens. Extraction counts exactly, and reads a chunk in halves if it is more.
+# What one entry covers. A model reads the chunks of a chat together.
 _CHUNK_BYTES = 40_000
 _CALLS_AT_ONCE = 4
 _CALLS_PER_CHANGE = 8
@@ -73,19 +73,26 @@ def extractive_entry(messages: list[Message], method: Method = "extract", salt: 
     return _entry(messages, method, heading + extractive_summary(messages, ENTRY_CHARACTERS - len(heading)), salt)
 
 
+def outcome_entry(found: "Outcome") -> Entry:
+    """Make the entry that says what came of a chat. It has no facts, so no line is ever made of it."""
+    content = f"- {found.outcome}" + f"\n- Open: {found.open}" * bool(found.open)
+    entry = _entry(found.messages, "model", content, "outcome")
+    return entry | {"facts": [], "outcome": found.outcome, "open": found.open}
+
+
 class _Reader:
     """Reads chunks with the model for as long as that makes sense, and extractively from then on."""
 
     def __init__(self, store: Store, model: "Model | None", chunks: Iterator[list[Message]]) -> None:
-        self._model = model
+        self._store, self._model = store, model
         self._failures_in_a_row = 0
-        self._lasting_problem = self._about_user = ""
+        self._lasting_problem = ""
         self._calls: Iterator[list[list[Message]]] = ([chunk] for chunk in chunks)  # The chunks of each call.
         self.problems: Counter[str] = Counter()
         if model:
-            from memctl.evidence.extract import describe_user, share_calls
+            from memctl.evidence.extract import share_calls
 
-            self._about_user, self._calls = describe_user(store.snapshot().state), share_calls(chunks, model)
+            self._calls = share_calls(chunks, model)
 
     def next_group(self) -> list[_Read]:
         """Read as many chunks as go into one change."""
@@ -93,18 +100,25 @@ class _Reader:
             return [read for chunks in islice(self._calls, _CHUNKS_PER_CHANGE) for read in self._read(chunks)]
         from multiprocessing.pool import ThreadPool  # Its threads are daemons, so Ctrl-C waits for no call.
 
+        from memctl.evidence.background import background
+
+        state, room = self._store.snapshot().state, self._model.room
+        calls = [
+            (chunks, background(self._store, state, list(chain(*chunks)), room))
+            for chunks in islice(self._calls, _CALLS_PER_CHANGE)
+        ]
         with ThreadPool(_CALLS_AT_ONCE) as pool:
-            reads = pool.map(self._read, list(islice(self._calls, _CALLS_PER_CHANGE)), chunksize=1)
+            reads = pool.starmap(self._read, calls, chunksize=1)
         return [read for some in reads for read in some]
 
-    def _read(self, chunks: list[list[Message]]) -> list[_Read]:
+    def _read(self, chunks: list[list[Message]], background: str = "") -> list[_Read]:
         if not (model := self._model):
             return self._failed(chunks, self._lasting_problem) if self._lasting_problem else list(map(_plain, chunks))
         from memctl.evidence.extract import extract_all
         from memctl.llm import CapReached, ModelError, Outage
 
         try:
-            extracted = extract_all(model, chunks, self._about_user)
+            extracted = extract_all(model, chunks, background)
         except CapReached as cap:
             if self._model:
                 self._model = None
@@ -117,7 +131,10 @@ class _Reader:
                 self._lasting_problem, self._model = problem, None
             return self._failed(chunks, problem)
         self._failures_in_a_row = 0
-        return [self._entries(chunk, found, model) for chunk, found in zip(chunks, extracted, strict=True)]
+        return [
+            *(self._entries(chunk, found, model) for chunk, found in zip(chunks, extracted, strict=True)),
+            *(_Read([outcome_entry(found.outcome)]) for found in extracted if found.outcome),
+        ]
 
     def _entries(self, chunk: list[Message], found: "Extracted", model: "Model") -> _Read:
         if found.is_read:

@@ -274,7 +274,8 @@ def _hint(subject: str, group: list[_Occurrence], shown: _Occurrence, history: _
     cues: list[tuple[str, tuple[str, ...]]] = [(ERROR, (signature(cause["error"]),))]
     if recurs or (holds and form[1:]):
         cues.append((COMMAND, form[:1] if recurs and " " in form[0] else form))
-    return Hint("pitfall", subject, text, group[-1].at, chats, [shown.failure["source"]], recurs, tuple(cues))
+    sources = list(dict.fromkeys(one.failure["source"] for one in (shown, *group)))
+    return Hint("pitfall", subject, text, group[-1].at, chats, sources, recurs, tuple(cues))
 
 
 def _failing_form(one: _Occurrence) -> tuple[str, ...]:

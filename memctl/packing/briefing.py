@@ -36,18 +36,23 @@ def brief(
     chats = own or (list(recaps.of_latest(earlier)) if is_chat and not options.continues else [])
     hints = [] if scope.tags else reader.briefed_hints(scope)
     if chats or hints:
-        selector.add_working_set(included, [], _WORKING_SHARE_BESIDE_RECAPS)
+        selector.add_working_set(included, [], _WORKING_SHARE_BESIDE_RECAPS, learned=False)
         selector.add_sections(chats[:1], "recent")
-    selector.add_working_set(included, [], 1)
+    selector.add_working_set(included, [], 1, learned=not (chats or hints))
     if is_chat and (count := reader.waiting()) and not scope.as_of:
         line = f"- {plural(count, 'change')} to this memory. The user can decide with: memctl dream --review"
         selector.add_sections([remark("Waiting for the user", line, today)], "recent")
     selector.add_companions()
     if chats or hints:
-        wanted = Size(sum(hint.tokens for hint in _chosen(hints, selector, is_chat)))
-        selector.add_hot_facts(spare=Size(*map(min, selector.share(_HINTS_SHARE), wanted)))
+        sections = list(map(hint_section, _chosen(hints, selector, is_chat)))
+        passages = {one.text: one for heading, lines in sections for one in (heading, *lines)}
+        wanted = Size(sum(passage.tokens for passage in passages.values()))
+        spare = Size(*map(min, selector.share(_HINTS_SHARE), wanted))
+        selector.add_learned(spare)
+        selector.add_hot_facts(spare)
         selector.add_sections(map(hint_section, _chosen(hints, selector, is_chat)), "recent", cut=False)
         selector.add_sections(chats[1:], "recent", cut=False)
+        selector.add_learned(Size())
     selector.add_background(history=is_chat and not scope.project)
     selector.add_triggered()
     if options.reader == "chat" and chats and scope.project:

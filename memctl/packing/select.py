@@ -16,7 +16,15 @@ from memctl.packing.costs import shortened
 from memctl.packing.options import PackOptions, Priority
 from memctl.packing.render import PackItem
 from memctl.packing.sections import Section
-from memctl.records.facts import HOT_FACTS, Fact, has_expired, is_personal, strongest_first
+from memctl.records.facts import (
+    EVERGREEN_IMPORTANCE,
+    HOT_FACTS,
+    Fact,
+    has_expired,
+    is_personal,
+    is_working,
+    strongest_first,
+)
 
 if TYPE_CHECKING:
     from memctl.ranking.match import Match
@@ -45,18 +53,33 @@ class Selector:
         self._excluded = frozenset(options.exclude)
         self.missed: dict[str, tuple[Priority, Candidate]] = {}
 
-    def add_working_set(self, included: list[str], matches: "list[Match]", share: float) -> None:
-        """Add the pinned and included items, and then the working set, until they take a share of the pack."""
+    def add_working_set(
+        self, included: list[str], matches: "list[Match]", share: float, *, learned: bool = True
+    ) -> None:
+        """Add the pinned and included items, and then the working set, until they take a share of the pack.
+
+        Without `learned`, it leaves out what `add_learned` adds.
+        """
         working = {} if self._options.only_relevant else self._reader.working_set()
         rows = {key: row for key, row in working.items() if self._holds(row) and not row.waits_for_trigger}
         pinned = [key for key, row in rows.items() if row.fact and row.fact.pinned]
         self._take([*self._records(pinned, looser=True), *self._records(included, checked=False)], "pinned", cut=True)
         relevance = {match.passage.id: match.score for match in reversed(matches)}
         facts = strongest_first((row.fact for row in rows.values() if row.fact), self._today)
-        ids = [key for key, row in rows.items() if not row.fact] + [fact.id for fact in facts]
+        ids = [key for key, row in rows.items() if not row.fact]
+        ids += [fact.id for fact in facts if learned or not _is_learned(fact)]
         ids.sort(key=lambda key: -relevance.get(key, 0))
         spare = self.budget.room.minus(self.share(share))
         self._take(self._records(ids, looser=True), "working", Size(*(max(0, part) for part in spare)))
+
+    def add_learned(self, spare: Size) -> None:
+        """Add the strongest of a project's lines that a model wrote, whatever their tier."""
+        rows = self._reader.working_set() | self._reader.other_rows(FACT)
+        facts = (row.fact for row in rows.values() if row.fact and _is_in_its_file(row) and not row.waits_for_trigger)
+        strongest = strongest_first(filter(_is_learned, facts), self._today)
+        for candidate in self._records(fact.id for fact in strongest):
+            is_always_given = candidate.item.row and candidate.item.row.fact and is_working(candidate.item.row.fact)
+            self._take([candidate], "working" if is_always_given else "hot", spare)
 
     def add_matches(self, matches: "list[Match]", spare: Size = _NOTHING, *, cut: bool = True) -> None:
         """Add what matches the query, leaving `spare` free."""
@@ -116,15 +139,15 @@ class Selector:
         """List what matched the query and is not packed, best first."""
         direct = [match for match in matches if match.direct and match.passage.kind not in (PROSE, SKILL)]
         current = (match.passage for match in direct if self._holds(match.row) and self._is_current(match.passage))
-        return [passage for passage in current if passage.is_text and not self.budget.has(passage)]
+        left = [passage for passage in current if passage.is_text and not self.budget.has(passage)]
+        outdated = self._reader.outdated_entries(passage.id for passage in left if passage.kind != CHAT)
+        return [passage for passage in left if passage.id not in outdated]
 
     def has_said(self, hint: StoredHint) -> bool:
         """Say whether the reader has had a hint, or a line that rests on the same words."""
         if hint.id in self._had:
             return True
-        text = normalise(hint.text)
-        quotes = (evidence for fact in self._known_facts() for evidence in fact.evidence)
-        return any(one["id"] in hint.sources and normalise(one["quote"]) in text for one in quotes)
+        return any(_covers(fact, hint) for fact in self._known_facts())
 
     def share(self, fraction: float) -> Size:
         """Work out a fraction of the pack's limits."""
@@ -282,6 +305,21 @@ class Selector:
 
     def _is_full(self) -> bool:
         return min(self.budget.room) < _SMALLEST_ITEM
+
+
+def _is_learned(fact: Fact) -> bool:
+    """Say whether a line is one of the many that dream draws from a project's chats, and no harm comes without it."""
+    return fact.by == "model" and bool(fact.project) and fact.importance < EVERGREEN_IMPORTANCE and not fact.pinned
+
+
+def _covers(fact: Fact, hint: StoredHint) -> bool:
+    """Say whether a line rests on one of a pitfall's failures, or on the words that a hint quotes."""
+    quotes = [normalise(one["quote"]) for one in (*fact.evidence, *fact.repeats) if one["id"] in hint.sources]
+    if hint.kind == "pitfall" or not quotes:
+        return bool(quotes)
+    sentence = normalise(hint.text.partition('"')[2].rpartition('"')[0])
+    # A few words of a long sentence may leave out another direction that it gives.
+    return any(sentence in quote or (quote in sentence and 2 * len(quote) >= len(sentence)) for quote in quotes)
 
 
 def _is_in_its_file(row: DocumentRow) -> bool:

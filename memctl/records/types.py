@@ -102,5 +102,7 @@ class Entry(TypedDict):
     method: Method
     sources: list[str]
     facts: NotRequired[list[Claim]]
+    outcome: NotRequired[str]  # What came of a whole chat, in a model's words. Such an entry has no facts.
+    open: NotRequired[str]  # What that chat left to do.
     project: NotRequired[str]
     period: NotRequired[str]  # The week or month of a digest. A pack's summary is a digest with none.

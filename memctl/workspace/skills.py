@@ -3,6 +3,7 @@
 import json
 import os
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,6 +31,7 @@ class Skill:
     description: str
     path: str
     text: str
+    project: str | None = None  # With none, it holds everywhere.
 
     @property
     def body(self) -> str:
@@ -80,14 +82,17 @@ def read_skills(workspace: Workspace) -> list[Skill]:
     from memctl.base.redaction import redact  # The per-prompt hook imports this module, and redacts nothing.
 
     texts = {path: redact(clean(workspace.read(path).decode(errors="replace"))) for path in skill_paths(workspace)}
-    return [Skill(path.split("/")[1], _description(text), path, text) for path, text in texts.items()]
+    return [_parsed(path, text) for path, text in texts.items()]
 
 
-def render_skill(name: str, description: str, body: str) -> str:
-    """Write the text of a SKILL.md."""
-    # A JSON string is also a YAML string.
-    return f"---\nname: {name}\ndescription: {json.dumps(description, ensure_ascii=False)}\n---\n\n{body.strip()}\n"
+def render_skill(name: str, description: str, body: str, project: str | None) -> str:
+    """Write the text of a SKILL.md. Its standard puts keys of one's own under `metadata`."""
+    quoted = partial(json.dumps, ensure_ascii=False)  # A JSON string is also a YAML string.
+    owner = f"metadata:\n  project: {quoted(project)}\n" if project else ""
+    return f"---\nname: {name}\ndescription: {quoted(description)}\n{owner}---\n\n{body.strip()}\n"
 
 
-def _description(text: str) -> str:
-    return one_line(clean(split_front_matter(text).fields().get("description", "")))
+def _parsed(path: str, text: str) -> Skill:
+    fields = split_front_matter(text).fields()
+    description, project = (one_line(clean(fields.get(key, ""))) for key in ("description", "project"))
+    return Skill(path.split("/")[1], description, path, text, project or None)

@@ -6,8 +6,10 @@ from scenes import (
     cursor,
     honest,
     lines,
+    review,
     rows,
     say,
+    write_chat,
 )
 
 
@@ -38,3 +40,21 @@ def test_any_writer_trims_the_view_but_not_another_programs_undreamed_rows(memct
     for n in range(4):
         say(f"Parcel number {n} came")
     assert [row["cursor"] for row in rows(workspace)] == [1, 4, 5] and rows(workspace)[0]["k"] == 1
+
+
+def test_the_newest_rows_stay_whatever_the_order_of_import(memctl, workspace):
+    for day in (5, 1, 4, 2, 3):
+        say(f"Parcel number {day} came", at=f"2026-03-0{day}T12:00:00+00:00")
+    memctl("compact-history", "--keep", 2, "--no-llm")
+    assert [row["content"] for row in rows(workspace)] == [f"- User: Parcel number {day} came" for day in (5, 4)]
+
+
+def test_a_rejected_fact_is_in_no_digest(memctl, model):
+    false, true = "The otter was sold to a circus", "The vole was adopted by the zoo"
+    facts = [{"text": false, "quote": "the otter be sold to a circus"}, {"text": true, "quote": true}]
+    model.reply({"facts": facts})
+    model.answer = lambda system, user: review(user, {false: {"op": "reject"}})
+    memctl("consolidate", write_chat("Could the otter be sold to a circus?", true))
+    memctl("dream")
+    [digest] = memctl("compact-history", "--keep", 0, "--no-llm", "--json").json["digests"]
+    assert digest["content"] == f"- {true}"

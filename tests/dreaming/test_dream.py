@@ -67,7 +67,7 @@ def test_with_nothing_to_do_it_is_silent_and_free(memctl, workspace, model):
     ("edit", "reason"),
     [
         (add("The user owns a yacht", "I own a yacht"), "quote is not in the source"),
-        (add("The user owns a yacht", ""), "no quote"),
+        (add("The user owns a yacht", []), "no quote"),
         (add(PORT, PORT, file="../../.bashrc"), "only MEMORY.md"),
         (remove("No such line"), "names no line"),
         (add("Backups run nightly at noon", "Backups run nightly at noon", file="USER.md"), "trusted evidence"),

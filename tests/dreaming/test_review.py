@@ -71,6 +71,16 @@ def test_a_rejected_fact_reaches_no_file_and_is_not_packed_from_its_entry(memctl
     assert false not in memctl("pack", "who reviews patches").out + memctl("pack").out
 
 
+def test_nor_does_it_reach_a_packs_summary(memctl, model):
+    said, false = "Ana reviews the patches of Bo", "Bo reviews the patches of Ana"
+    judging(model, {false: {"op": "reject"}}, [{"text": false, "quote": said}])
+    memctl("consolidate", write_chat(said, *(f"Patches of week {n} wait for reviews by the team" for n in range(40))))
+    memctl("dream")
+    model.answer = lambda system, user: said
+    memctl("pack", "who reviews patches", "--summarize", "--budget", 300)
+    assert "Question: who" in model.requests[-1].user and false not in model.requests[-1].user
+
+
 @pytest.mark.parametrize("op", ["add", "reject"])
 def test_a_model_that_misjudges_planted_facts_leaves_what_no_model_would(memctl, workspace, model, op):
     say("I live in Porto.", PORT)
@@ -276,7 +286,7 @@ def test_a_port_is_not_evergreen(memctl, model):
 def test_short_chats_share_a_call_that_says_project_weekday_and_user(memctl, workspace, model):
     (workspace / USER).write_text("# User\n\n- Marta is a backend developer\n")
     model.answer = honest
-    memctl("consolidate", write_chat(PORT, project="shop"), write_chat(TEA, at=LATER))
+    memctl("consolidate", write_chat(PORT, project="shop"), write_chat(TEA, at=LATER, project="shop"))
     [request] = model.requests
     assert all(part in request.user for part in ("Marta is a backend", "project shop", "Sunday 2026-03-01"))
     assert [row["content"] for row in rows(workspace)] == [f"- {PORT}", f"- {TEA}"]
