@@ -112,9 +112,9 @@ class Projects:
         """List the folders that have been seen on this machine."""
         return list(self._seen.values())
 
-    def repository_of(self, project: str | None) -> str | None:
-        """Find what other machines know a project by, if one of its folders has been seen here."""
-        return next((place.repository for place in self._seen.values() if place.project == project), None)
+    def repositories(self) -> dict[str, str]:
+        """Map each project that has a folder here to what other machines know it by."""
+        return {place.project: place.repository for place in self._seen.values()}
 
     def rename(self, project: str, to: str) -> None:
         """Give another name to the folders of a project. Its records stay as they are."""

@@ -69,7 +69,7 @@ class Store:
         """The workspace as it stands or, in a dry run, as it would stand after the changes so far."""
         from memctl.workspace.snapshot import read_snapshot
 
-        snapshot = self._preview or read_snapshot(self.workspace, self.now())
+        snapshot = self._preview or read_snapshot(self.workspace, self.now(), projects=self.index.project_names())
         if self.dry_run:
             self._preview = snapshot
         return snapshot
@@ -82,7 +82,7 @@ class Store:
 
         with transaction(self.workspace) as writer:
             self.index.refresh()
-            snapshot = writer.commit_external_changes(self.now(), self.index.damage())
+            snapshot = writer.commit_external_changes(self.now(), self.index.damage(), self.index.project_names())
             self.index.refresh()
             written = self._planned(job, plan, snapshot)
             writer.commit(snapshot, written.change)

@@ -1,6 +1,7 @@
 """What belongs to one project is shown in no other, and what is excluded is not stored."""
 
 import json
+import re
 
 import pytest
 from mcp.server.mcpserver.exceptions import ToolError
@@ -231,3 +232,54 @@ def test_only_their_owner_can_enter_the_workspace_and_the_config_folder(memctl, 
     memctl("-w", home / "new", "init")
 
     assert {path.stat().st_mode & 0o777 for path in (workspace, home / ".config/memctl", home / "new")} == {0o700}
+
+
+@pytest.mark.parametrize("heading", ["## cedar", "## Project: Cedar", "## Clients\n\n### **cedar**"])
+@pytest.mark.parametrize("is_written_first", [True, False])
+def test_what_stands_under_a_projects_heading_is_its_own(memctl, chat_in, workspace, heading, is_written_first):
+    def write():
+        with (workspace / "memory/MEMORY.md").open("a") as file:
+            file.write(f"\n{heading}\n\nTheir contact is Imre.\n\n- The day rate is 940 euros\n")
+        memctl("remember", "Tests run with just", "--project", "blog")
+
+    steps = [write, lambda: memctl("consolidate", chat_in("/src/cedar", "Add paging", "It is paged."))]
+    for step in steps if is_written_first else reversed(steps):
+        step()
+
+    own, other = (memctl("pack", "--project", project).out for project in ("cedar", "blog"))
+    assert "940" in own and "Imre" in own
+    assert "940" not in other and "Imre" not in other
+
+
+@pytest.fixture
+def auto_memory(home):
+    """Write a note as Claude Code does of a folder."""
+
+    def write(folder, kind="project"):
+        notes = home / ".claude/projects" / re.sub(r"\W|_", "-", str(folder)) / "memory"
+        notes.mkdir(parents=True)
+        (notes / "bank.md").write_text(f"---\nname: bank\ntype: {kind}\n---\nThe bank settles through swift-gw-4.\n")
+
+    return write
+
+
+def test_an_agents_notes_on_a_folder_that_is_gone_reach_no_other_project(memctl, auto_memory):
+    auto_memory("/home/ana/clients/oldbank")
+    memctl("consolidate", "--discover", "--yes")
+
+    assert "swift-gw-4" in memctl("search", "settles").out
+    assert "swift-gw-4" not in memctl("pack", "how the bank settles", "--project", "blog").out
+
+
+@pytest.mark.parametrize(("exists", "kind"), [(True, "project"), (True, "user"), (False, "project")])
+def test_an_agents_notes_on_an_excluded_folder_are_not_stored(
+    memctl, auto_memory, configure, home, workspace, exists, kind
+):
+    configure('exclude_folders = ["~/clients"]')
+    if exists:
+        (home / "clients/bank").mkdir(parents=True)
+    auto_memory(home / "clients/bank", kind)
+
+    memctl("consolidate", "--discover", "--yes")
+
+    assert "swift-gw-4" not in stored(workspace)

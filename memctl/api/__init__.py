@@ -326,12 +326,14 @@ class Memory:
         *,
         conversation: str | None = None,
         project: str | None = None,
+        secrets: bool = False,
         purge: bool = False,
     ) -> "ForgetReport":
-        """Remove a text, a record, a conversation or a project for good, with all that was derived from it."""
+        """Remove a text, a record, a conversation, a project or stored secrets for good, with all derived from it."""
         from memctl.commands.forget import forget
 
-        return forget(self._store, what, conversation=conversation, project=self._named(project), purge=purge)
+        project = self._named(project)
+        return forget(self._store, what, conversation=conversation, project=project, secrets=secrets, purge=purge)
 
     def undo(self, change: str | None = None) -> "UndoReport":
         """Revert one change: by default, the latest that touched a fact."""

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from functools import cache
 
 MARK = "[REDACTED]"
+_SHORTEST_SECRET = 4
 
 # In backticks, the tag is being talked about.
 _PRIVATE_TAG = re.compile(r"(?<!`)<private>|<private>(?!`)|</private>", re.I)
@@ -57,7 +58,6 @@ _WEBHOOK = re.compile(
 )
 # Every shape holds 20 of these characters in a row, which `bytes.translate` finds far sooner than a pattern does.
 _AS_RUNS = bytes(ord("a" if chr(code) in string.ascii_letters + string.digits + "_-.:" else " ") for code in range(256))
-_WORD = re.compile(r"[A-Za-z0-9][\w!#$%^&*+?-]{7,200}", re.A)
 _RUN = re.compile(b"a" * 20 + b"a*")
 
 
@@ -79,13 +79,18 @@ def redact(text: str, asked: str = "") -> str:
     return text
 
 
-def hidden_words(text: str, asked: str = "") -> set[str]:
-    """List the secrets of a text that can be known wherever else they stand."""
-    from memctl.base.named_secrets import looks_secret
-
-    safe = redact(text, asked)
-    words = set(_WORD.findall(without_private(text, closed_only=False))) if MARK in safe else set()
-    return {word for word in words if word not in safe and looks_secret(word)}
+def secrets_in(text: str, asked: str = "") -> set[str]:
+    """List what `redact` would put a mark in place of."""
+    if (safe := redact(text, asked)) == text:
+        return set()
+    text = without_private(text, closed_only=False)
+    first, *pieces = safe.split(MARK)
+    found, start = set(), len(first)
+    for number, piece in enumerate(pieces, 1):
+        end = len(text) - len(piece) if number == len(pieces) else text.find(piece, start + 1)
+        found.add(text[start:end])
+        start = end + len(piece)
+    return {secret for secret in found if len(secret) >= _SHORTEST_SECRET and MARK not in secret}
 
 
 def without_words(text: str, words: Iterable[str]) -> str:

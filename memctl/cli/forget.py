@@ -28,6 +28,9 @@ def forget(
         str | None, typer.Option(metavar="ID", help="A whole conversation, by its id or any of its messages'.")
     ] = None,
     project: Annotated[str | None, typer.Option(metavar="NAME", help="Everything of one project.")] = None,
+    secrets: Annotated[
+        bool, typer.Option("--secrets", help="The secrets that an earlier release stored, history included.")
+    ] = False,
     purge: Annotated[bool, typer.Option("--purge", help="Also rewrite git's history.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
     dry_run: DryRun = False,
@@ -39,22 +42,21 @@ def forget(
 
     Example: memctl forget "14 Alder Road" --purge
     """
-    run = partial(
-        Memory.forget, what=what and text_or_stdin(what), conversation=conversation, project=project, purge=purge
-    )
+    what = what and text_or_stdin(what)
+    run = partial(Memory.forget, what=what, conversation=conversation, project=project, secrets=secrets, purge=purge)
     with open_memory(context, dry_run=dry_run or not yes) as memory:
         report = run(memory)
     listing = _listing(report)
     if not yes and not dry_run and (report["items"] or purge):
-        _confirm(report, purge)
+        _confirm(report, purge or secrets, secrets)
         with open_memory(context) as memory:
             report, listing = run(memory), []
-    output.show(report, as_json, lambda report: "\n".join([*listing, *_outcome(report, dry_run)]))
+    output.show(report, as_json, lambda report: "\n".join([*listing, *_outcome(report, dry_run, secrets)]))
 
 
-def _confirm(preview: "ForgetReport", purge: bool) -> None:
+def _confirm(preview: "ForgetReport", purge: bool, secrets: bool) -> None:
     output.tell("\n".join(_listing(preview)))
-    question = f"Forget {plural(len(preview['items']), 'item')} for good{', and rewrite the history' * purge}?"
+    question = f"Forget {_count(preview, secrets)} for good{', and rewrite the history' * purge}?"
     if not sys.stdin.isatty():
         raise UsageError(f"{question} There is no terminal to ask on, so nothing was changed.", fix="Add --yes.")
     typer.confirm(question, abort=True, err=True)
@@ -67,8 +69,12 @@ def _listing(report: "ForgetReport") -> list[str]:
     return lines[:_MOST_LISTED] + [more] * (len(items) > _MOST_LISTED)
 
 
-def _outcome(report: "ForgetReport", dry_run: bool) -> Iterator[str]:
-    count = plural(len(report["items"]), "item")
+def _count(report: "ForgetReport", secrets: bool) -> str:
+    return "the secrets in " * secrets + plural(len(report["items"]), "item")
+
+
+def _outcome(report: "ForgetReport", dry_run: bool, secrets: bool) -> Iterator[str]:
+    count = _count(report, secrets)
     nothing = "Nothing matches in today's files." if report["purged"] else "Nothing matches."
     yield f"{'Would forget' if dry_run else 'Forgot'} {count}." if report["items"] else nothing
     for file in report["shared_files"]:
@@ -80,6 +86,8 @@ def _outcome(report: "ForgetReport", dry_run: bool) -> Iterator[str]:
         if report["remotes"]:
             yield "Run `memctl sync` here and on each machine. The host may keep old commits until it collects them."
     else:
-        yield "It is still in git's history, here and in clones. To remove it there, run this again with --purge."
+        yield "It is still in git's history, here and wherever that was synced. To remove it, run this with --purge."
+    if secrets and report["items"]:
+        yield "Change those secrets too, since packs may have given them to a model."
     if report["sources"]:
         yield f"It remains in the source files, which memctl never writes: {clean(', '.join(report['sources'][:10]))}"

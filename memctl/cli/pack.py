@@ -1,4 +1,5 @@
 import shutil
+import sys
 from collections import Counter
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,7 +8,7 @@ import typer
 from memctl.api import Format
 from memctl.base.errors import UsageError
 from memctl.base.paths import readable
-from memctl.base.text import plural, shorten
+from memctl.base.text import one_line, plural, shorten
 from memctl.cli import output
 from memctl.cli.options import (
     AsOf,
@@ -27,6 +28,7 @@ from memctl.records.ids import short
 if TYPE_CHECKING:
     from memctl.packing.into import SharedReport
     from memctl.packing.options import Pack, PackedItem
+    from memctl.workspace.fact_views import FactView
 
 _COLUMNS = "{:6} {:9} {:7} {:9} {:7} {:>6} {:>6}  "
 _BAR_WIDTH, _LEAST_TEXT = 40, 24
@@ -57,7 +59,8 @@ def pack(
         bool, typer.Option("--facts-only", help="No chats. With --project, only its own facts, and nothing personal.")
     ] = False,
     into: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Keep those facts in a marked block of this file, to share.")
+        str | None,
+        typer.Option(metavar="FILE", help="Keep the facts that you chose in a block of this file, to share."),
     ] = None,
     ids: Annotated[bool | None, typer.Option("--ids/--no-ids", help="Show ids, for `show` and `used`.")] = None,
     timestamps: Annotated[bool, typer.Option("--timestamps", help="Show each item's time.")] = False,
@@ -82,6 +85,11 @@ def pack(
                 "--into writes a project's facts as they are.", fix="Give only --project and --budget too."
             )
         with open_memory(context, dry_run=dry_run) as memory:
+            if not dry_run and sys.stdin.isatty() and sys.stderr.isatty():
+                with open_memory(context, dry_run=True) as preview:
+                    offer = preview.pack_into(into, project=project, budget=budget)
+                for fact in _approved(offer):
+                    memory.remember(fact["text"], project=fact["project"])
             shared = memory.pack_into(into, project=project, budget=budget)
         output.show(shared, as_json, lambda report: _shared(report, dry_run))
         return
@@ -119,10 +127,30 @@ def pack(
     output.exit_if_partly_done(packed["problems"])
 
 
+def _approved(offer: "SharedReport") -> "list[FactView]":
+    """Show the lines that the user has not chosen for the team, and ask which may go in."""
+    if not (facts := {str(number): fact for number, fact in enumerate(offer["candidates"], 1)}):
+        return []
+    output.tell(f"You have not chosen these for {readable(offer['file'])}, which others read:")
+    output.tell("\n".join(f"{number:>4}  {one_line(fact['text'])}" for number, fact in facts.items()))
+    while True:
+        answer = typer.prompt("Which may go in? Give their numbers, or all", default="none", err=True).lower()
+        numbers = list(facts) if answer in ("all", "y", "yes") else answer.replace(",", " ").split()
+        if answer in ("none", "n", "no") or facts.keys() >= set(numbers):
+            return [fact for number, fact in facts.items() if number in numbers]
+
+
 def _shared(report: "SharedReport", dry_run: bool) -> str:
+    others = plural(len(report["candidates"]), "line")
+    advice = f"\nLeft out {others} that you have not chosen to share. Run this on a terminal to choose."
+    outcome = _outcome(report, dry_run)
+    return outcome + advice if outcome and report["candidates"] and not sys.stdin.isatty() else outcome
+
+
+def _outcome(report: "SharedReport", dry_run: bool) -> str:
     facts, file = f"{plural(report['facts'], 'fact')} of {report['project']}", readable(report["file"])
     if not report["text"]:
-        return output.idle(f"{report['project']} has no facts that {file} does not say already.")
+        return output.idle(f"{report['project']} has no facts to share that {file} does not say already.")
     if not report["changed"]:
         return output.idle(f"{file} is up to date, with {facts}.")
     return f"{report['text']}\nWould write {facts} into {file}." if dry_run else f"Wrote {facts} into {file}."

@@ -9,6 +9,8 @@ from memctl.base.checks import Check, check
 from memctl.base.errors import MemctlError
 from memctl.base.text import plural
 from memctl.commands.changes import recorded_changes
+from memctl.commands.forget.erase import Files
+from memctl.commands.forget.secrets import Secrets
 from memctl.index import Index
 from memctl.ingest.unknown_tools import check_logs
 from memctl.store import Store
@@ -41,6 +43,7 @@ def check_workspace(store: Store, *, fix: bool) -> list[Check]:
         "git": _git,
         "logs": check_logs,
         "dream": _dream,
+        "secrets": _secrets,
     }
     return [check(name, partial(look, store)) for name, look in looks.items()]
 
@@ -177,6 +180,16 @@ def _git(store: Store) -> str:
     left_out = skill_files(store.workspace).left_out
     exceptions = f" but what is linked or too large: {_listed(left_out)}" if left_out else ""
     return f"on {repository.branch().rpartition('/')[2]}, everything committed{exceptions}"
+
+
+def _secrets(store: Store) -> str:
+    snapshot = store.snapshot()
+    if found := Secrets(Files(store.workspace, snapshot, snapshot.hand_edits)).found:
+        raise MemctlError(
+            f"Today's rules find a secret in {plural(len(found), 'record')}, which an earlier release let through.",
+            fix="See and erase them: memctl forget --secrets",
+        )
+    return "none found in what is stored"
 
 
 def _dream(store: Store) -> str:

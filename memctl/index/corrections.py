@@ -4,7 +4,7 @@ import json
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from memctl.index.schema import LISTED, listed
 from memctl.records.facts import REPLACED_MESSAGE
@@ -54,6 +54,12 @@ def read_corrections(db: sqlite3.Connection, ids: Iterable[str]) -> dict[str, Co
     """Read the corrections of those of these records that have any."""
     rows = db.execute(f"select id, value from corrections where id in {LISTED}", (listed(ids),))
     return {id: json.loads(value) for id, value in rows}
+
+
+def in_its_project(entry: Mapping[str, Any], amendments: Mapping[str, Amendment]) -> dict[str, Any]:
+    """Give an entry the project that it has moved to with its messages, if it has."""
+    amendment = amendments.get(entry["id"], {})
+    return {**entry, "project": amendment["project"]} if "project" in amendment else dict(entry)
 
 
 def as_shown(stored: list[Message], corrections: Mapping[str, Correction]) -> list[Message]:

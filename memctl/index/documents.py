@@ -14,12 +14,13 @@ from memctl.index.corrections import write_corrections
 from memctl.index.freshness import documents_signature
 from memctl.index.hints import triggers_of, write_triggers
 from memctl.index.passages import BODY, LONGEST, SECTION, Part, split
-from memctl.index.schema import ENTRY, FACT, PROSE, SKILL, get_meta, set_meta
+from memctl.index.schema import ENTRY, FACT, LISTED, PROSE, SKILL, column, get_meta, listed, project_names, set_meta
 from memctl.index.threads import RecordLine, ThreadWriter
 from memctl.language.boilerplate import is_unfilled, is_unticked_choice, says_something, without_comments
 from memctl.records.facts import DOCUMENTS, MEMORY, Fact, is_working
-from memctl.records.ids import make_id
+from memctl.records.ids import fact_id, make_id
 from memctl.workspace import markdown
+from memctl.workspace.headings import project_named_by
 from memctl.workspace.layout import HISTORY, SETTINGS, Workspace
 from memctl.workspace.reconcile import fact_lines
 from memctl.workspace.skills import read_skills
@@ -54,12 +55,13 @@ class PendingRow(NamedTuple):
 
 def write_document_rows(db: sqlite3.Connection, workspace: Workspace, threads: ThreadWriter) -> None:
     """Bring the cached rows in line with the workspace's, hand edits included."""
-    seen = documents_signature(workspace)
+    projects = project_names(db)  # A heading may name one.
+    seen = "\n".join([documents_signature(workspace), *projects])
     if get_meta(db, "documents") == seen:
         return
     set_meta(db, "documents", seen)
-    snapshot = read_snapshot(workspace, _last_edited(workspace))
-    found = [*_facts(snapshot), *_prose(snapshot), *_skills(workspace), *_foreign(snapshot)]
+    snapshot = read_snapshot(workspace, _last_edited(workspace), projects=projects)
+    found = [*_facts(snapshot), *_prose(snapshot), *_skills(db, workspace, snapshot), *_foreign(snapshot)]
     rows = {row.line.record["id"]: row for row in found}
     _write_passages(db, threads, list(rows.values()))
     triggers = {id: cues for id, row in rows.items() if (cues := _triggers(row))}
@@ -126,7 +128,8 @@ def _facts(snapshot: Snapshot) -> Iterator[PendingRow]:
     disputed = state.disputed()
     for fact in state.lines("live", "evicted", "superseded"):
         text = without_comments(fact.text) or fact.text
-        line = _Line({"id": fact.id, "at": fact.said, "project": fact.project}, text, _section(fact.section))
+        record = {"id": fact.id, "at": fact.said, "project": fact.project, "repository": fact.repository}
+        line = _Line(record, text, _section(fact.section))
         value = {"file": fact.file, "fact": vars(fact), "disputed": fact.id in disputed}
         value |= {"procedure": procedures.get(fact.id, ""), "unfilled": _is_unfilled(fact)}
         yield PendingRow(FACT, line, value, is_working(fact), places.get(fact.id, _NOT_IN_A_FILE))
@@ -153,7 +156,9 @@ def _prose(snapshot: Snapshot) -> Iterator[PendingRow]:
             safe, section = without_comments(redact(block.text)), redact(block.section)
             # A paragraph that ends in a colon introduces what follows it.
             if says_something(safe) and (safe.rstrip("*_").endswith(":") or not is_unfilled(safe)):
-                line = _Line({"id": make_id("p", name, section, safe), "at": _TIMELESS}, safe, _section(section))
+                project = project_named_by(section, snapshot.projects) if name == MEMORY else None
+                record = {"id": make_id("p", name, section, safe), "at": _TIMELESS, "project": project}
+                line = _Line(record, safe, _section(section))
                 yield PendingRow(PROSE, line, {"file": name}, name != MEMORY, _place(name, block))
 
 
@@ -164,12 +169,20 @@ def _repeats(items: list[markdown.Block]) -> Iterator[markdown.Block]:
     return (item for item in repeats if item.number is None and not is_unticked_choice(item.text, item.section))
 
 
-def _skills(workspace: Workspace) -> Iterator[PendingRow]:
+def _skills(db: sqlite3.Connection, workspace: Workspace, snapshot: Snapshot) -> Iterator[PendingRow]:
     for skill in read_skills(workspace):
         listing = shorten(f"{skill.name} ({skill.path}): {skill.description}".removesuffix(": "), LONGEST)
         body = tuple((BODY, text) for _, text in split(skill.text))
-        line = _Line({"id": make_id("s", skill.path), "at": _TIMELESS, "project": skill.project}, listing, body)
+        dreamed = snapshot.state.facts.get(fact_id(skill.path, ""))
+        project = skill.project or (dreamed and not dreamed.project and _project_of_quotes(db, dreamed)) or None
+        line = _Line({"id": make_id("s", skill.path), "at": _TIMELESS, "project": project}, listing, body)
         yield PendingRow(SKILL, line, {"file": skill.path})
+
+
+def _project_of_quotes(db: sqlite3.Connection, skill: Fact) -> str | None:
+    """Find the project of the chat that a skill came from. Earlier releases did not write it down."""
+    query = f"select project from records where id in {LISTED} and project not null"
+    return next(iter(column(db, query, listed(item["id"] for item in skill.evidence))), None)
 
 
 def _foreign(snapshot: Snapshot) -> Iterator[PendingRow]:

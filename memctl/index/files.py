@@ -9,7 +9,7 @@ from typing import Any, cast
 from zlib import crc32
 
 from memctl.index.chats import turn_parts
-from memctl.index.corrections import as_shown, read_corrections
+from memctl.index.corrections import as_shown, in_its_project, read_corrections
 from memctl.index.freshness import fingerprint, record_at
 from memctl.index.hints import turns_to_note
 from memctl.index.passages import Part, split
@@ -99,6 +99,8 @@ class RecordFiles:
         if column(self._db, "select kind from threads where n = ?", thread) == [CHAT]:
             self._threads.append(thread, self._with_passages(thread, lines))
             return
+        amended = read_corrections(self._db, (line.record["id"] for line in lines))
+        lines = [line._replace(record=in_its_project(line.record, amended)) for line in lines]
         lines = [
             line._replace(parts=[Part(*part) for part in split(line.record["content"])])
             if line.live

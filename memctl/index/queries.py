@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Mapping
 from itertools import groupby
 from typing import Any, NamedTuple, TypedDict, TypeVar, cast
 
-from memctl.index.corrections import as_shown, read_corrections
+from memctl.index.corrections import as_shown, in_its_project, read_corrections
 from memctl.index.database import Database
 from memctl.index.freshness import Moved, record_at
 from memctl.index.reading import IndexReader
-from memctl.index.schema import CHAT, LISTED, column, listed
+from memctl.index.schema import CHAT, LISTED, column, listed, project_names
 from memctl.records.types import Amendment, Entry, Message, Method
 from memctl.workspace.jsonl import Damage, Record
 from memctl.workspace.layout import Workspace
@@ -136,7 +136,8 @@ class Index:
     def entries(self, ids: Iterable[str]) -> dict[str, Entry]:
         """Read the entries among these ids."""
         found = self._load(f"r.id in {LISTED} and r.speaker is null", listed(ids))
-        return {entry["id"]: cast(Entry, entry) for entry in found}
+        amended = self.amendments(entry["id"] for entry in found)
+        return {entry["id"]: cast(Entry, in_its_project(entry, amended)) for entry in found}
 
     def conversation(self, conversation: str) -> list[Message]:
         """Read a conversation's messages as they are shown, in order."""
@@ -164,6 +165,15 @@ class Index:
     def repositories(self) -> list[tuple[str, str]]:
         """List the repositories that stored messages name, each with its project, the first stored first."""
         return self._rows("select repository, project from repositories group by 1, 2 order by min(thread)")
+
+    def project_names(self) -> list[str]:
+        """List the projects that have chats."""
+        return self._database.read(project_names)
+
+    def made_from(self, ids: Iterable[str]) -> dict[str, Entry]:
+        """Read the entries that have any of these records among their sources."""
+        made = f"select r.id from sources s join records r on r.n = s.entry where s.id in {LISTED}"
+        return self.entries(self._column(made, listed(ids)))
 
     def has_project(self, name: str) -> bool:
         """Say whether any record belongs to a project."""

@@ -28,6 +28,7 @@ def refresh(db: sqlite3.Connection, workspace: Workspace, *, rescan: bool) -> No
         committed = None if rescan else _committed_since(db, workspace, seen)
         _in_batches(db, threads, map(files.read, _changed(db, workspace) if committed is None else committed))
         _in_batches(db, threads, files.rewrite_dirty())
+        write_document_rows(db, workspace, threads)  # Again only if those records brought a new project.
         threads.flush()
         write_hints(db, workspace.settings.encoding)
         set_meta(db, "signature", seen)

@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterable
 from typing import Any
 
-VERSION = 14
+VERSION = 15
 
 # A passage's key is its thread's number and then its place in the thread, so neighbours have neighbouring keys.
 PLACE_BITS = 24
@@ -128,3 +128,11 @@ def get_meta(db: sqlite3.Connection, key: str) -> Any:
 def set_meta(db: sqlite3.Connection, key: str, value: object) -> None:
     """Write a value to the `meta` table."""
     db.execute("insert or replace into meta values (?, ?)", (key, value))
+
+
+def project_names(db: sqlite3.Connection) -> list[str]:
+    """List the projects that have chats."""
+    query = f"""select project from threads where kind = '{CHAT}' and project not null
+        union select r.project from threads t cross join records r on r.thread = t.n
+        where is_mixed and r.project not null"""
+    return column(db, query)

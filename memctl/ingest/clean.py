@@ -5,7 +5,8 @@ from collections.abc import Iterable
 
 from memctl.base.asked_secrets import question_in
 from memctl.base.model_markup import INTERNAL_CALL, without_reasoning
-from memctl.base.redaction import MARK, hidden_words, redact, without_words
+from memctl.base.named_secrets import looks_secret
+from memctl.base.redaction import MARK, redact, secrets_in, without_words
 from memctl.base.text import clean, shorten
 from memctl.formats.chat import RawMessage
 from memctl.formats.content import extract_inline
@@ -32,7 +33,7 @@ def tidy(messages: list[RawMessage], *, whole: bool = False) -> list[RawMessage]
         raw = message.text
         _tidy(message, whole, asked)
         if MARK in message.text or MARK in message.stored_text:
-            secrets |= hidden_words(clean(raw[:_READ_FOR_AN_ID]), asked)
+            secrets.update(filter(looks_secret, secrets_in(clean(raw[:_READ_FOR_AN_ID]), asked)))
     for message in messages if secrets else []:
         _hide_again(message, secrets)
     return [message for message in messages if message.text or message.media or message.stored_text]

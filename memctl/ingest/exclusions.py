@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 from glob import glob
 from hashlib import sha256
@@ -48,14 +48,16 @@ class Exclusions:
         own = {_folded(name) for name in (project, self._projects.aliased(project)) if name}
         return any(name == pattern or fnmatchcase(name, pattern) for name in own for pattern in self._names)
 
-    def check(self, what: str, folder: str = "", project: str | None = None) -> None:
-        """Raise if something from a folder, or for a project, may not be stored."""
+    def has_folder(self, folder: str, project: str | None = None) -> bool:
+        """Say whether a folder or a project is excluded, by any of its names or working trees."""
         places = [self._projects.place(folder), *(one for one in self._projects.remembered() if one.project == project)]
-        if self.excludes(Chat(folders=[folder], project=project or ""), places):
-            raise MemctlError(
-                f"{what} belongs to a folder or project that is excluded.",
-                fix=f"To store it, take that out of {config_path()}.",
-            )
+        return self.excludes(Chat(folders=[folder], project=project or ""), places)
+
+    def may_have(self, name: str, as_name: Callable[[str], str]) -> bool:
+        """Say whether a folder may be excluded, of which only the name that `as_name` made of its path is left."""
+        patterns = [*(f"{folder}*" for folder in self._folders), *(f"*/{project}/" for project in self._names)]
+        written = ("*".join(map(as_name, pattern.split("*"))) for pattern in patterns)
+        return any(fnmatchcase(as_name(f"{_folded(name)}/"), pattern) for pattern in written)
 
     def excludes(self, chat: Chat, places: Iterable[Place]) -> bool:
         """Say whether a chat was ever in an excluded place. It goes whole, since its talk carries on afterwards."""
@@ -64,6 +66,12 @@ class Exclusions:
             names |= names_of(place)
             folders += [place.top, place.main]
         return chat.folder_hash in self._hashes or any(map(self.names, names)) or any(map(self.covers, folders))
+
+
+def excluded(what: str) -> MemctlError:
+    """Make the error for something that may not be stored."""
+    cause = f"{what} belongs to a folder or project that is excluded."
+    return MemctlError(cause, fix=f"To store it, take that out of {config_path()}.")
 
 
 def _written_out(folder: str) -> str:

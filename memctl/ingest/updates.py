@@ -5,6 +5,7 @@ Other words or new keys are a later version, with `whole_of`. Another role, proj
 
 import json
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, cast
@@ -66,17 +67,33 @@ def apply(store: Store, update: Update) -> list[Message]:
     def plan(_: object, change: Change) -> list[Fact]:
         change.messages += update.messages
         alike: defaultdict[str, list[str]] = defaultdict(list)
-        for id, amendment in update.amendments.items():
+        amendments = update.amendments | _of_entries(store.index, update.amendments)
+        for id, amendment in amendments.items():
             alike[json.dumps(amendment, sort_keys=True)].append(id)
         for ids in alike.values():
             for start in range(0, len(ids), _IDS_PER_EVENT):
-                change.amend(ids[start : start + _IDS_PER_EVENT], **update.amendments[ids[0]])
+                change.amend(ids[start : start + _IDS_PER_EVENT], **amendments[ids[0]])
         return end_unfounded_lines(change, update.amendments, normalise("\n".join(update.still_said)))
 
     change, moved = store.write("consolidate", plan)
     if moved:  # A line leaves its heading in one change, and comes in under another in the next.
         store.write("consolidate", lambda _, change: restate(change, moved))
     return change.messages
+
+
+def _of_entries(index: Index, amendments: Mapping[str, Amendment]) -> dict[str, Amendment]:
+    """Have entries follow their messages into another project. One that also tells of a third is not packed again."""
+    found: dict[str, Amendment] = {}
+    moved = {id: amendment["project"] for id, amendment in amendments.items() if "project" in amendment}
+    while entries := [entry for id, entry in index.made_from(moved).items() if id not in found] if moved else []:
+        for entry in entries:
+            projects = {moved.get(id, entry.get("project", "")) for id in entry["sources"]} - {""}
+            if len(projects) > 1:
+                found[entry["id"]] = Amendment(status="outdated")
+            else:
+                moved[entry["id"]] = project = next(iter(projects), "")
+                found[entry["id"]] = Amendment(project=project)
+    return found
 
 
 def _stored_versions(index: Index, chat: Chat, messages: list[Message], known: set[str]) -> dict[str, list[Message]]:

@@ -5,9 +5,10 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from itertools import groupby
 from pathlib import Path
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
 from memctl.base.errors import MemctlError, UsageError
 from memctl.base.paths import expanded, readable
@@ -23,8 +24,11 @@ from memctl.projects import Projects
 from memctl.records.facts import DOCUMENTS, MEMORY, Fact, has_expired, is_personal, is_working
 from memctl.records.fold import State
 from memctl.records.ids import fact_id
+from memctl.repository.ignored import is_ignored
 from memctl.store import Store
 from memctl.workspace import files, markdown
+from memctl.workspace.checkouts import find_checkout
+from memctl.workspace.fact_views import FactView, view
 from memctl.workspace.layout import SETTINGS
 from memctl.workspace.markdown import Block
 from memctl.workspace.reconcile import fact_lines
@@ -46,20 +50,29 @@ class SharedReport(TypedDict):
     left_out: int  # For lack of room.
     changed: bool
     text: str  # The block.
+    candidates: list[FactView]  # Lines that the user has not chosen. Remembering one for the project does that.
+
+
+class _Group(NamedTuple):
+    """A fact, or the steps of a procedure, with the item that is written for each."""
+
+    facts: list[Fact]
+    items: list[Block]
 
 
 def pack_into(store: Store, file: str | os.PathLike[str], project: str | None, budget: int | None) -> SharedReport:
     """Write or refresh a file's block. With no project, it is the one that the file had, or its repository's."""
     path = expanded(file).resolve()
-    project = project or written_files(store.workspace).get(str(path)) or Projects(store).of_repository(path.parent)
-    if not project:
-        raise UsageError(f"{readable(path)} is in no repository.", fix="Say whose facts it gets: --project NAME")
-    text, snapshot = _read(store, path), store.snapshot()
+    text, snapshot, projects = _read(store, path), store.snapshot(), Projects(store)
     old = shared_block.find(text, readable(path))
+    # With no block, the folder may hold another repository by now.
+    before = written_files(store.workspace).get(str(path), "") if old or not find_checkout(str(path.parent)) else ""
+    if not (project := project or projects.aliased(before) or projects.of_repository(path.parent)):
+        raise UsageError(f"{readable(path)} is in no repository.", fix="Say whose facts it gets: --project NAME")
     if old:
         _check_is_ours(old, snapshot.state, project, path)
     rest = old.before + old.after if old else text
-    groups = list(_groups(store, snapshot, project, rest))
+    groups, candidates = _chosen(list(_groups(store, snapshot, project, rest)), path)
     kept = _within_budget(store, groups, store.workspace.settings.pack_budget if budget is None else budget)
     block = shared_block.render(_body(kept)) if kept or old else ""
     is_same = not block or bool(old and shared_block.checksum(old.body) == shared_block.checksum(_body(kept)))
@@ -71,8 +84,27 @@ def pack_into(store: Store, file: str | os.PathLike[str], project: str | None, b
     if left_out:
         log.warning("The budget left out %s. Raise it with --budget.", plural(left_out, "fact"))
     return SharedReport(
-        file=str(path), project=project, facts=len(kept), left_out=left_out, changed=not is_same, text=block
+        file=str(path),
+        project=project,
+        facts=len(kept),
+        left_out=left_out,
+        changed=not is_same,
+        text=block,
+        candidates=list(map(view, candidates)),
     )
+
+
+def _chosen(groups: list[_Group], path: Path) -> tuple[list[_Group], list[Fact]]:
+    """Keep what the user remembered or wrote, and list the other facts. A file that git ignores is nobody else's."""
+    ignored = cache(is_ignored)
+    if ignored(path):
+        return groups, []
+
+    def is_chosen(fact: Fact) -> bool:
+        return fact.by == "user" and not (fact.source and ignored(expanded(fact.source)))
+
+    chosen = [group for group in groups if all(map(is_chosen, group.facts))]
+    return chosen, [fact for group in groups for fact in group.facts if not is_chosen(fact)]
 
 
 def _read(store: Store, path: Path) -> str:
@@ -92,7 +124,7 @@ def _stage(path: Path) -> Path:
 
 def _check_is_ours(block: shared_block.SharedBlock, state: State, project: str, path: Path) -> None:
     """Raise if a block was edited, or was written from a teammate's memory and holds what this one does not."""
-    known = {normalise(_shareable(fact.text, project)) for fact in state.facts.values()}
+    known = {normalise(_shareable(fact.text, fact.project or project)) for fact in state.facts.values()}
     texts = (item.text for item in markdown.parse(block.body).items)
     others = [text for text in texts if normalise(text) not in known and not _was_forgotten(text, project, state)]
     if others or not block.is_intact:
@@ -107,7 +139,7 @@ def _was_forgotten(text: str, project: str, state: State) -> bool:
     return any(fact_id(MEMORY, wording) in state.erased for wording in (text, f"{text} ({project})"))
 
 
-def _groups(store: Store, snapshot: Snapshot, project: str, rest: str) -> Iterator[tuple[Fact, list[Block]]]:
+def _groups(store: Store, snapshot: Snapshot, project: str, rest: str) -> Iterator[_Group]:
     """Yield each fact or procedure that may be shared and that the rest of the file does not say."""
     state, today, projects = snapshot.state, store.now().date(), Projects(store)
     lines = [line for line in fact_lines(MEMORY, snapshot.documents[MEMORY], state) if line.id in state.facts]
@@ -119,7 +151,7 @@ def _groups(store: Store, snapshot: Snapshot, project: str, rest: str) -> Iterat
         top, _, below = line.item.section.partition(markdown.UNDER)
         if projects.aliased(fact.project or top).casefold() != project.casefold():
             continue
-        text = _shareable(line.text, project)
+        text = _shareable(line.text, fact.project or project)
         if not (is_personal(fact) or has_expired(fact, today) or fact.id in disputed or is_unfilled(text) or not text):
             is_named = projects.aliased(top).casefold() == project.casefold()
             facts[line.item.start] = fact
@@ -128,9 +160,8 @@ def _groups(store: Store, snapshot: Snapshot, project: str, rest: str) -> Iterat
     in_procedures = {step.start for steps in procedures for step in steps}
     singles = {normalise(item.text): [item] for item in reversed(items) if item.start not in in_procedures}
     for group in [*procedures, *singles.values()]:
-        fact = facts[group[0].start]
         if not all(_is_said(item.text, said) for item in group):
-            yield fact, group
+            yield _Group([facts[item.start] for item in group], group)
 
 
 def _shareable(text: str, project: str) -> str:
@@ -150,11 +181,15 @@ def _is_said(text: str, said: set[tuple[str, ...]]) -> bool:
     return restatement_key(text) in said
 
 
-def _within_budget(store: Store, groups: list[tuple[Fact, list[Block]]], budget: int) -> list[Block]:
+def _within_budget(store: Store, groups: list[_Group], budget: int) -> list[Block]:
     """Keep the most important groups that fit, in the file's order. Usage does not count, or the block would churn."""
     encoding = store.workspace.settings.encoding
     room, kept, sections = budget - count_tokens(shared_block.render(_TITLE), encoding), [], {""}
-    for _, items in sorted(groups, key=lambda one: (not is_working(one[0]), -one[0].importance, one[1][0].start)):
+
+    def priority(group: _Group) -> tuple[bool, int, int]:
+        return not is_working(group.facts[0]), -group.facts[0].importance, group.items[0].start
+
+    for _, items in sorted(groups, key=priority):
         heading = "" if items[0].section in sections else _heading(items[0].section)
         if (cost := count_tokens(heading + markdown.as_list(items), encoding) + 1) <= room:
             room -= cost

@@ -81,6 +81,7 @@ class Event(TypedDict, total=False):
     importance: int
     tags: list[str]
     project: str
+    repository: str  # What other machines know that project by.
     said: str
     evidence: list[Evidence]
     entry: str

@@ -62,6 +62,7 @@ class Fact:
     uses: int = 0
     uses_while_evicted: int = 0
     attention: float = 0.0
+    repository: str | None = None  # What other machines know its project by.
 
     @property
     def is_skill(self) -> bool:

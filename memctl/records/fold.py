@@ -207,6 +207,7 @@ def _add(state: State, event: Event) -> None:
         importance=event.get("importance", DEFAULT_IMPORTANCE),
         tags=event.get("tags", []),
         project=event.get("project"),
+        repository=event.get("repository"),
         evidence=event.get("evidence", []),
         entry=event.get("entry"),
         source=event.get("source"),
@@ -259,6 +260,7 @@ def _follow(fact: Fact, event: Event) -> None:
 
 def _move(fact: Fact, event: Event) -> None:
     fact.section, fact.project = event.get("section", ""), event.get("project")
+    fact.repository = None
 
 
 def _pin(fact: Fact, event: Event) -> None:

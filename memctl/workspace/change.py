@@ -41,6 +41,7 @@ class Change:
     events: list[Event] = field(default_factory=list)
     rewrites: dict[str, Rewrite] = field(default_factory=dict)
     moved: set[str] = field(default_factory=set)  # Facts whose lines go under another heading.
+    repositories: dict[str, str] = field(default_factory=dict)  # By project, for facts that no chat ties to one.
     renames: dict[str, str] = field(default_factory=dict)
     dropped_lines: dict[str, dict[bytes, Salvage]] = field(default_factory=dict)  # Damaged ones, by file.
     reverted: dict[str, list[Event]] = field(default_factory=dict)  # Earlier events to put back, by file.
@@ -65,7 +66,8 @@ class Change:
 
     def add(self, id: str, file: str, text: str, by: Actor | None = None, **details: Unpack[FactDetails]) -> None:
         """Put a fact into its file, or confirm one that is there."""
-        self._emit("add", id, by, file=file, text=text, **details)
+        repository = self.repositories.get(details.get("project") or "")
+        self._emit("add", id, by, file=file, text=text, repository=repository, **details)
 
     def supersede(
         self,

@@ -316,6 +316,11 @@ class Repository(GitRunner):
         listing = self._try(self._git.diff_tree, "-r", "-z", "--name-only", older, newer, "--", *paths)
         return None if listing is None else listing.split("\0")[:-1]
 
+    def lines_with(self, text: str, commit: str, *paths: str) -> list[bytes]:
+        """Find the lines that hold a text, in a commit's files."""
+        options = ("-h", "-a", "--no-line-number", "--no-column", "--no-color", "--fixed-strings", "-e", text)
+        return os.fsencode(self._try(self._git.grep, *options, commit, "--", *paths) or "").split(b"\n")
+
     def authors(self, path: str) -> dict[str, Author]:
         """Map each committed line of a file to who last wrote it, and when."""
         found, name, at = {}, "", datetime.now(UTC)
@@ -398,9 +403,9 @@ class Repository(GitRunner):
         command = self._git(c=_IDENTITY).commit_tree
         return self._run(command, "--no-gpg-sign", f"{source}^{{tree}}", *options, "-m", message)
 
-    def move_head(self, commit: str) -> None:
-        """Point the current branch at a commit. The files and git's index stay as they are."""
-        self._run(self._git.update_ref, "HEAD", commit)
+    def set_ref(self, ref: str, commit: str) -> None:
+        """Point a ref at a commit. With HEAD that is the current branch, and the files and git's index stay."""
+        self._run(self._git.update_ref, ref, commit)
 
     def delete_refs(self, *prefixes: str) -> None:
         """Delete every ref under these prefixes."""

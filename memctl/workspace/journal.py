@@ -235,7 +235,7 @@ def _commit(workspace: Workspace, repository: Repository, journal: Journal, path
     # With nothing of our own to add, adopt their commit, or two machines would merge each other's merges for ever.
     nothing_added = merged and repository.changed_paths(merged, "HEAD") == []
     if merged and nothing_added and (not before or repository.is_ancestor(before, merged)):
-        repository.move_head(merged)
+        repository.set_ref("HEAD", merged)
 
 
 def _paths(journal: Journal) -> Iterator[str]:

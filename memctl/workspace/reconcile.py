@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 from memctl.base.redaction import redact
 from memctl.base.text import normalise
-from memctl.records.facts import MEMORY, Fact
+from memctl.records.facts import MEMORY, PERSONAL, Fact, is_personal
 from memctl.records.fold import State
 from memctl.records.ids import fact_id
 from memctl.records.times import stamp
 from memctl.workspace import markdown
 from memctl.workspace.change import Change
+from memctl.workspace.headings import project_named_by
 from memctl.workspace.layout import Workspace
 from memctl.workspace.markdown import Addition, Block
 
@@ -45,37 +46,46 @@ def fact_lines(file: str, text: str, state: State) -> Iterator[FactLine]:
             yield FactLine(fact_id(file, safe), safe, replace(item, section=safe_section(item.section).strip()))
 
 
-def reconcile(workspace: Workspace, documents: dict[str, str], change: Change, adoption: Adoption | None) -> None:
+def reconcile(
+    workspace: Workspace, documents: dict[str, str], change: Change, adoption: Adoption | None, projects: dict[str, str]
+) -> None:
     """Record what others did to the files: an unknown line is an `add`, and a missing one a `retract`.
 
     Leave out of `documents` a file found empty or missing: nanobot and editors truncate before they write.
     """
     state = change.state
-    projects = {normalise(fact.project): fact.project for fact in state.facts.values() if fact.project}
     for file, text in sorted(documents.items(), key=lambda document: _saved(workspace, document[0])):
         change.date_from(_saved(workspace, file))
         found: dict[str, FactLine] = {}
         for written in fact_lines(file, text, state):
-            project = (
-                projects.get(normalise(written.item.topic.partition(markdown.UNDER)[0])) if file == MEMORY else None
-            )
+            project = project_named_by(written.item.section, projects) if file == MEMORY else None
             found.setdefault(written.id, written._replace(project=project))
         missing = []
         for fact in [fact for fact in state.lines("live") if fact.file == file]:
             if line := found.pop(fact.id, None):
-                if line.project and normalise(line.project) not in normalise(fact.section).split(markdown.UNDER):
-                    fact.project = line.project  # It was moved there.
+                if _belongs_elsewhere(fact, line, projects):
+                    change.move(fact.id, line.item.section, line.project)
                 fact.text, fact.section = line.text, line.item.section
             else:
                 missing.append(replace(fact))
                 change.retract(fact.id, "user", said=stamp(min(_saved(workspace, file), change.at)))
         if new := list(found.values()):
             origins = _origins(workspace, file, text, new, adoption)
+            # A line may be reworded past knowing, so all that is new beside a missing personal one is personal too.
+            personal = {fact.project for fact in missing if file == MEMORY and is_personal(fact)}
             for line, origin, earlier in zip(new, origins, _earlier_wordings(new, missing), strict=True):
-                _adopt(file, line, origin, earlier, change, protect=adoption is not None)
+                tags = earlier.tags if earlier else [PERSONAL] if line.project in personal else []
+                _adopt(file, line, origin, earlier, tags, change, protect=adoption is not None)
     for skill in [fact for fact in state.facts.values() if fact.is_skill and fact.status == "live"]:
         if not workspace.path(skill.file).exists():
             change.retract(skill.id, "user")
+
+
+def _belongs_elsewhere(fact: Fact, line: FactLine, projects: dict[str, str]) -> bool:
+    """Say whether a line was moved under a project's heading, or was written there before that project was known."""
+    if not line.project or normalise(line.project) == normalise(fact.project or ""):
+        return False
+    return (fact.protected and not fact.project) or project_named_by(fact.section, projects) != line.project
 
 
 def alignment(
@@ -116,7 +126,14 @@ def _additions(facts: list[Fact], keys: dict[str, str], replaced: dict[str, str]
 
 
 def _adopt(
-    file: str, line: FactLine, origin: tuple[bool, datetime], earlier: Fact | None, change: Change, *, protect: bool
+    file: str,
+    line: FactLine,
+    origin: tuple[bool, datetime],
+    earlier: Fact | None,
+    tags: list[str],
+    change: Change,
+    *,
+    protect: bool,
 ) -> None:
     is_foreign, written = origin
     change.add(
@@ -130,7 +147,7 @@ def _adopt(
         again=line.id in change.state.erased,
         kind=earlier.kind if earlier else None,
         importance=earlier.importance if earlier else None,
-        tags=earlier.tags if earlier else None,
+        tags=tags,
         project=line.project or (earlier.project if earlier else None),
     )
     if earlier and earlier.pinned:

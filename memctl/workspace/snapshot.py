@@ -1,7 +1,7 @@
 """The workspace as it stands, with what others have done to it since our last commit. Reading it takes no lock."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -14,6 +14,7 @@ from memctl.workspace import history, jsonl, markdown
 from memctl.workspace.change import HAND_EDITS, Change
 from memctl.workspace.checkpoint import read_state
 from memctl.workspace.documents import UnreadableDocument, decode, read_text
+from memctl.workspace.headings import by_heading
 from memctl.workspace.jsonl import Damage, Record
 from memctl.workspace.layout import ARCHIVE, DREAM_CURSOR, Workspace
 from memctl.workspace.ledger import FOREIGN_ENTRIES, read_events
@@ -34,19 +35,21 @@ class Snapshot:
     foreign: list[Entry]  # Other programs' rows that are not in the archive yet.
     needs_scrub: bool  # Those rows hold a secret.
     damage: list[Damage]
+    projects: dict[str, str]  # Every name that a heading may give a project by.
 
 
 def read_snapshot(
     workspace: Workspace,
     now: datetime,
     *,
+    projects: Iterable[str] = (),
     adopting: bool = False,
     reverted: Sequence[Event] = (),
     is_locked: bool = False,
 ) -> Snapshot:
     """Read the workspace. `adopting` is for `init`, and `reverted` has events that are to return to the ledger.
 
-    `is_locked` says that the caller holds the write lock.
+    `projects` are those that have chats. `is_locked` says that the caller holds the write lock.
     """
     state, ledger_damage = read_state(workspace, may_save=is_locked)
     hand_edits = Change(HAND_EDITS, now, fold([*read_events(workspace)[0], *reverted]) if reverted else state)
@@ -55,7 +58,9 @@ def read_snapshot(
         raise next(iter(unreadable.values()))
     found, history_damage = history.read_rows(workspace)
     adoption = Adoption(_last_dream(workspace, found, now)) if adopting else None
-    reconcile(workspace, {name: text for name, text in documents.items() if text}, hand_edits, adoption)
+    of_facts = (fact.project for fact in hand_edits.state.facts.values() if fact.project)
+    names = by_heading([*workspace.settings.project_aliases, *projects, *of_facts])
+    reconcile(workspace, {name: text for name, text in documents.items() if text}, hand_edits, adoption, names)
     documents |= {name: _last_readable(workspace, name) for name in unreadable}
     known = _archived_foreign(workspace) if not all(map(history.is_ours, found)) else set()
 
@@ -73,6 +78,7 @@ def read_snapshot(
         foreign=list(foreign.values()),
         needs_scrub=rows != found,
         damage=ledger_damage + history_damage,
+        projects=names,
     )
 
 

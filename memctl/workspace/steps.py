@@ -125,6 +125,9 @@ def _document_edit(repository: Repository, snapshot: Snapshot, change: Change, f
     if change.job == FORGET or not (remove or rewrite) or redact(ours) == ours:
         return _DocumentEdit(steps)
     edited = markdown.edit(text, remove, add)
+    # A secret that was part of a stored fact, and is forgotten, is no longer the user's own hidden text.
+    forgotten = [item.text for item in markdown.parse(ours).items if fact_id(file, item.text) in change.state.erased]
+    ours = markdown.edit(ours, list(map(markdown.key, forgotten)), []) if forgotten else ours
     if (restored := hidden.restore(ours, edited)) != edited:
         steps.append({"do": "rewrite", "path": file, "before": edited, "text": restored})
     return _DocumentEdit(steps, ours, restored)

@@ -118,12 +118,14 @@ class Transaction:
             log.warning("Finished a change that had been interrupted.")
         self.repository.check_writable()
 
-    def commit_external_changes(self, now: datetime, damage: Iterable[Damage] = ()) -> Snapshot:
+    def commit_external_changes(
+        self, now: datetime, damage: Iterable[Damage] = (), projects: Iterable[str] = ()
+    ) -> Snapshot:
         """Commit what others have done, so that the next commit holds our change alone."""
         head = self.repository.head()
         reverted = removed_events(self.repository, head) if head else {}
         events = [event for found in reverted.values() for event in found]
-        snapshot = read_snapshot(self.workspace, now, reverted=events, is_locked=True)
+        snapshot = read_snapshot(self.workspace, now, projects=projects, reverted=events, is_locked=True)
         edits = snapshot.hand_edits
         edits.reverted = reverted
         revert_pins(events, edits)

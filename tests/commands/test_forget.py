@@ -299,6 +299,39 @@ def test_forget_searches_every_stored_key_that_holds_free_text():
     ids = {"id", "ids", "call", "conversation", "precedes", "whole_of", "sources", "change", "target", "successor"}
     ids |= {"entry", "hash", "session", "at", "said", "until", "period", "kind", "agent", "job", "file"}
     handled_apart = {"source", "repository", "section", "tags", "summary"}  # They are blanked, or hold only counts.
+    handled_apart |= {"path", "agents", "heading"}
     shapes = [shape for module in (types, events) for shape in vars(module).values() if is_typeddict(shape)]
     texts = {key for shape in shapes for key, kind in get_type_hints(shape).items() if kind in (str, list[str])}
     assert {key for key in texts if not Needle(SECRET).is_in_record({key: SECRET})} <= ids | handled_apart
+
+
+def test_a_forgotten_project_leaves_its_name_nowhere(memctl, workspace, tmp_path):
+    git(tmp_path, "init", "-q", portal := tmp_path / "portal")
+    git(portal, "remote", "add", "origin", "https://example.com/zorblax/zorblax-portal.git")
+    log = AgentLog(tmp_path)
+    log.cwd = str(portal)
+    memctl("consolidate", log.ask("Wire the takeover feed in").say("I wired the takeover feed in feeds.py.").path)
+    memctl("remember", "Feeds refresh hourly", "--project", portal)
+    memctl("remember", TEA, "--project", "kitchen")
+    memctl("pack", "--into", portal / "AGENTS.md")
+    memctl(
+        "hook",
+        stdin=json.dumps(
+            {
+                "hook_event_name": "UserPromptSubmit",
+                "session_id": "s",
+                "cwd": log.cwd,
+                "prompt": "how did we wire the takeover feed?",
+            }
+        ),
+    )
+    path = workspace / MEMORY
+    path.write_text(path.read_text().replace("## zorblax-portal\n", "## zorblax-portal\n\nThe day rate is 940.\n"))
+    append(workspace / "memctl.toml", 'project_aliases = { zorblax-old = "zorblax-portal", pantry = "kitchen" }')
+
+    assert memctl("forget", "--project", "zorblax-portal", "--purge", "--yes").code == 0
+
+    for text in ("zorblax", "day rate", str(portal)):
+        assert not files_holding(workspace, text)
+        assert not is_in_git(workspace, text)
+    assert TEA in memctl("pack", "--project", "pantry").out

@@ -51,6 +51,31 @@ def test_a_bare_agent_gets_its_tools_turned_off(program, command, flag):
     assert flag in json.loads(program(command, REPORT).ask_text("a", "b"))[0]
 
 
+def test_codex_is_run_with_no_mcp_server(program, home):
+    (home / ".codex").mkdir()
+    (home / ".codex/config.toml").write_text('[mcp_servers.mail]\ncommand = "mail-server"\n')
+
+    arguments = json.loads(program("codex", REPORT).ask_text("a", "b"))[0]
+
+    assert {"mcp_servers.memctl.enabled=false", "mcp_servers.mail.enabled=false"} <= set(arguments)
+    assert arguments[-1] == "-"
+
+
+def test_a_model_that_starts_the_mcp_server_anyway_is_offered_no_tool(program, workspace):
+    script = f"""
+import asyncio
+from mcp import ClientSession, StdioServerParameters, stdio_client
+async def tools():
+    # The client passes on few of its variables.
+    server = StdioServerParameters(command=sys.executable, args=["-m", "memctl", "-w", {str(workspace)!r}, "mcp"])
+    async with stdio_client(server) as streams, ClientSession(*streams) as session:
+        await session.initialize()
+        print("tools:", [tool.name for tool in (await session.list_tools()).tools])
+asyncio.run(tools())
+"""
+    assert program("agent --model own", script).ask_text("a", "b") == "tools: []"
+
+
 def test_gemini_gets_a_policy_that_denies_every_tool(program):
     [policy] = json.loads(program("gemini", REPORT).ask_text("a", "b"))[4]
     assert 'toolName = "*"\ndecision = "deny"' in policy

@@ -382,6 +382,7 @@ def test_keys_come_from_a_file_that_only_the_user_can_read(model, monkeypatch):
     keys_path().chmod(0o600)
     ask()
     assert model.requests[0].headers["authorization"] == "Bearer from-the-$file"
+    assert "OPENAI_API_KEY" not in os.environ
 
 
 def test_a_local_server_needs_no_key(model, monkeypatch):

@@ -1,6 +1,13 @@
 """pack --into: one block of a project's facts, in a file that others read."""
 
+import os
+import pty
+import subprocess
+import sys
+
 import pytest
+from agent_log import AgentLog
+from conftest import git
 from scenes import say
 
 from memctl.integrations.nightly import nightly_commands
@@ -72,3 +79,64 @@ def test_the_nightly_run_refreshes_the_files_in_the_users_config(workspace, home
     (config := home / ".config/memctl/config.toml").parent.mkdir(parents=True, exist_ok=True)
     config.write_text(f'pack_into = ["{shared_file}"]\n')
     assert nightly_commands(Workspace.open(workspace))[-1] == f"pack --into {shared_file}"
+
+
+@pytest.fixture
+def shop(memctl, tmp_path):
+    """A repository with one fact that the user remembered, and two that dream took from a chat."""
+    git(tmp_path, "init", "-q", "shop")
+    memctl("remember", "Tests run with just", "--project", tmp_path / "shop")
+    log = AgentLog(tmp_path)
+    log.cwd = str(tmp_path / "shop")
+    log.ask("Never assign reviews to Dorian, he is being let go. Always squash before merging.").say("Understood.")
+    memctl("consolidate", log.path)
+    memctl("dream", "--no-llm")
+    return tmp_path / "shop"
+
+
+def test_what_was_only_said_in_a_chat_is_not_written(memctl, shop):
+    report = memctl("pack", "--into", shop / "AGENTS.md", "--json").json
+
+    assert "Tests run with just" in report["text"]
+    assert "Dorian" not in (shop / "AGENTS.md").read_text()
+    assert any("Dorian" in fact["text"] for fact in report["candidates"])
+
+
+def test_a_terminal_is_asked_which_other_lines_may_go_in(memctl, shop):
+    offered = memctl("pack", "--into", shop / "AGENTS.md", "--json", "--dry-run").json["candidates"]
+    number = next(number for number, fact in enumerate(offered, 1) if "squash" in fact["text"])
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, f"99\n{number}\n".encode())
+    command = [sys.executable, "-m", "memctl", "pack", "--into", shop / "AGENTS.md"]
+    subprocess.run(command, stdin=terminal, stderr=terminal, stdout=subprocess.DEVNULL, check=True, timeout=120)
+    assert b"Dorian" in os.read(keyboard, 9000)
+
+    for _ in range(2):  # The choice holds for the nightly run too.
+        assert "squash" in (text := (shop / "AGENTS.md").read_text())
+        assert "Dorian" not in text
+        memctl("pack", "--into", shop / "AGENTS.md")
+
+
+def test_a_file_that_git_ignores_is_personal(memctl, shop):
+    (shop / ".gitignore").write_text("mine*\n")
+    (shop / "mine.md").write_text("- I am off on Fridays\n")
+    memctl("remember", "--file", shop / "mine.md")
+
+    assert "Fridays" not in memctl("pack", "--into", shop / "AGENTS.md", "--json").json["text"]
+    assert "Dorian" in memctl("pack", "--into", shop / "mine-too.md", "--json").json["text"]
+
+
+def test_a_block_keeps_its_facts_when_the_project_gets_an_alias(memctl, shop, workspace):
+    memctl("pack", "--into", shop / "AGENTS.md")
+    with (workspace / "memctl.toml").open("a") as settings:
+        settings.write('project_aliases = { shop = "store" }\n')
+
+    assert "Tests run with just" in memctl("pack", "--into", shop / "AGENTS.md", "--json").json["text"]
+
+
+def test_a_personal_line_stays_out_when_it_is_reworded_by_hand(memctl, shop, workspace):
+    memctl("remember", "I am off on Fridays for treatment", "--project", shop, "--tag", "personal")
+    path = workspace / "memory/MEMORY.md"
+    path.write_text(path.read_text().replace("I am off on Fridays for", "Mondays and Thursdays now go to my"))
+
+    assert "treatment" not in memctl("pack", "--into", shop / "AGENTS.md", "--json").json["text"]

@@ -72,12 +72,13 @@ def remember(
     projects = Projects(store)
     meant = projects.resolved(Scope(project)) if project else scope
     if by != "user":
-        from memctl.ingest.exclusions import Exclusions
+        from memctl.ingest.exclusions import Exclusions, excluded
 
-        Exclusions(load_user_config(), projects).check("This fact", str(Path.cwd()), project or scope.project)
+        if Exclusions(load_user_config(), projects).has_folder(str(Path.cwd()), project or scope.project):
+            raise excluded("This fact")
 
     def plan(snapshot: Snapshot, change: Change) -> tuple[str, str | None]:
-        change.by = by
+        change.by, change.repositories = by, projects.repositories()
         if replaces is None:
             id, old = _add(change, wording, details, only_marks=bool(labels or importance or pin)), None
         elif looks_like_id(replaces) and replaces.startswith(MESSAGE):
@@ -119,8 +120,11 @@ def _add(change: Change, wording: str, details: FactDetails, *, only_marks: bool
     line = state.line_for_project(MEMORY, wording, details["project"])
     id = fact_id(MEMORY, line)
     known = state.facts.get(id)
-    if known and known.project and not details["project"] and (only_marks or change.by != "user" or known.protected):
-        details = details | FactDetails(project=known.project, section=known.section)
+    if known and known.project and not details["project"]:
+        if only_marks or change.by != "user":
+            details = details | FactDetails(project=known.project, section=known.section)
+        elif known.status == "live":
+            change.move(id, "", None)
     if is_live := bool(known and known.status == "live"):
         change.use(id, "said", project=details["project"])
     elif change.by != "user":

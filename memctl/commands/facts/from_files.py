@@ -19,7 +19,7 @@ from memctl.commands.facts import LONGEST_TEXT, check_importance, safe_line
 from memctl.commands.facts.following import Labels, ReadFile, follow
 from memctl.formats.instruction_files import instructed_folder, loading_agents
 from memctl.formats.memory_files import Item, MemoryFile, auto_memory_folder, memory_paths, read_content, read_memory
-from memctl.ingest.exclusions import Exclusions
+from memctl.ingest.exclusions import Exclusions, excluded
 from memctl.ingest.find_files import agent_homes
 from memctl.projects import Projects
 from memctl.records.facts import DOCUMENTS
@@ -31,7 +31,7 @@ from memctl.workspace.change import Change
 from memctl.workspace.checkouts import Checkout, find_checkout
 from memctl.workspace.fact_views import FactView, view
 from memctl.workspace.jsonl import decode
-from memctl.workspace.settings import config_path, load_user_config
+from memctl.workspace.settings import load_user_config
 from memctl.workspace.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
@@ -92,6 +92,7 @@ def remember_files(
         )
 
     def plan(snapshot: Snapshot, change: Change) -> int:
+        change.repositories = Projects(store).repositories()
         known = sum(follow(change, read, Labels(tags, importance, pin)) for read in files)
         change.summary = f"{plural(len(change.added()), 'fact')} from {plural(len(files), 'file')}"
         return known
@@ -166,8 +167,10 @@ class Reader:
         """Read a file's content. `project` is the one that the user gave, if any."""
         file = read_memory(path, content)
         file, own = file._replace(items=_short_enough(file)), self._project_of(file)
-        if file.items and not (project or own or file.is_about_user) and auto_memory_folder(path):
-            log.warning("The project of %s is not known. To give it one, use --project.", readable(path))
+        if (notes := auto_memory_folder(path)) and file.items and not project and own == _unknown_project(notes):
+            log.warning(
+                "The folder that %s is about is gone, so its notes go under the project %s.", readable(path), own
+            )
         name, folder, agents = readable(path), instructed_folder(path), []
         checkout, below = checkout_of(path), ""
         if agent := _agent_of(path):
@@ -186,11 +189,13 @@ class Reader:
         if (count := sum(len(read.file.items) for read in files)) > MAX_ITEMS:
             raise MemctlError(f"{readable(path)} has {count:,} items, and the limit is {MAX_ITEMS:,}.", fix="Split it.")
         exclusions = Exclusions(load_user_config(), self._projects)
-        if exclusions.covers(str(path)) or any(exclusions.names(read.project) for read in files if read.project):
-            raise MemctlError(
-                f"{readable(path)} belongs to a folder or project that is excluded.",
-                fix=f"To store it, take that out of {config_path()}.",
-            )
+        for read in files:
+            if exclusions.covers(str(read.file.path)) or exclusions.names(read.project or ""):
+                raise excluded(readable(path))
+        for logs in {notes.parent for read in files if (notes := auto_memory_folder(read.file.path))}:
+            folder = _working_folder(logs, self._projects)
+            if exclusions.has_folder(folder) if folder else exclusions.may_have(logs.name, _as_name):
+                raise excluded(readable(path))
 
     def _project_of(self, file: MemoryFile) -> str | None:
         projects = self._projects
@@ -198,7 +203,7 @@ class Reader:
             return None
         if memory := auto_memory_folder(file.path):
             folder = _working_folder(memory.parent, projects)
-            return projects.of_folder(folder) if folder else None
+            return projects.of_folder(folder) if folder else _unknown_project(memory)
         if _agent_of(file.path):
             return None
         # An agent reads its instructions from the folder that it works in, whether or not that is a repository.
@@ -219,6 +224,11 @@ def _working_folder(logs: Path, projects: Projects) -> str | None:
     named = (place.top for place in projects.remembered() if _as_name(place.top) == logs.name)
     on_disk = map(str, _folders_named(Path(logs.anchor), logs.name))
     return next(chain(_folders_in_logs(logs), named, on_disk), None)
+
+
+def _unknown_project(notes: Path) -> str:
+    """Name a project of its own for notes on a folder that cannot be found."""
+    return notes.parent.name.strip("-") or "root"
 
 
 def _as_name(folder: str) -> str:

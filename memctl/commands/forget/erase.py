@@ -1,10 +1,11 @@
 """Erasing records, with everything that was derived from them, as part of a change."""
 
 from collections.abc import Iterator, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import groupby
 from typing import cast
 
-from memctl.commands.forget.scrub import Needle, Scrubber, cited_ids
+from memctl.commands.forget.scrub import Scrubber, cited_ids
 from memctl.ingest.entries import extractive_entry
 from memctl.records.events import Event
 from memctl.records.facts import DOCUMENTS
@@ -14,7 +15,16 @@ from memctl.workspace.change import Change
 from memctl.workspace.git import Repository
 from memctl.workspace.journal import current_content, is_redacted
 from memctl.workspace.jsonl import Record
-from memctl.workspace.layout import ARCHIVE, LEDGER, RECORD_FOLDERS, SET_ASIDE, TRANSCRIPTS, Workspace
+from memctl.workspace.layout import (
+    ARCHIVE,
+    HISTORY,
+    LEDGER,
+    RECORD_FOLDERS,
+    SET_ASIDE,
+    SETTINGS,
+    TRANSCRIPTS,
+    Workspace,
+)
 from memctl.workspace.legacy import LEGACY
 from memctl.workspace.merging import merge_text
 from memctl.workspace.skills import skill_files
@@ -41,6 +51,10 @@ class Files:
     def messages(self) -> Iterator[Message]:
         return cast(Iterator[Message], self._records(TRANSCRIPTS))
 
+    def chats(self) -> Iterator[list[Message]]:
+        """Read the messages, a conversation at a time."""
+        return (list(chat) for _, chat in groupby(self.messages(), key=lambda message: message["conversation"]))
+
     def entries(self) -> list[Entry]:
         """Read the archive, with the foreign rows that a dry run has not written to it."""
         return [*cast(Iterator[Entry], self._records(ARCHIVE)), *self._snapshot.foreign]
@@ -64,8 +78,8 @@ class Erased:
     lines: dict[str, str] = field(default_factory=dict)  # Free text, by key.
 
 
-def erase(files: Files, change: Change, chosen: set[str], needle: Needle, lines: Set[str]) -> Erased:
-    """Plan to erase the chosen records, all that was derived from them, and the lines that hold the text."""
+def erase(files: Files, change: Change, chosen: set[str], scrubber: Scrubber) -> Erased:
+    """Plan to erase the chosen records, all that was derived from them, and whatever else the scrubber takes out."""
     ids, found = chosen | change.state.erased.keys(), Erased()
     ids |= _other_versions(files, ids)
     entries, adds = files.entries(), [e for e in files.events() if e["op"] == "add"]
@@ -81,7 +95,7 @@ def erase(files: Files, change: Change, chosen: set[str], needle: Needle, lines:
     found.entries = [entry for entry in entries if entry["id"] in ids]
     found.facts = {add["target"]: add for add in adds if add["target"] in ids}
     survivors = _sort_messages(files, ids, found)
-    scrubber = Scrubber(ids, lines, needle)
+    scrubber = replace(scrubber, erased=ids, dropped={})
     _rewrite_records(files, change, scrubber)
     _rewrite_markdown(files, change, scrubber)
     _rewrite_copies(files.workspace, change, scrubber, found.entries)
@@ -122,14 +136,17 @@ def _rewrite_records(files: Files, change: Change, scrubber: Scrubber) -> None:
     for name in (name for folder in RECORD_FOLDERS for name in files.names(folder)):
         if (after := scrubber.file(name, before := files.read(name))) != before:
             change.rewrite(name, after)
+    rows = files.read(HISTORY)
+    if scrubber.secrets and (after := scrubber.file(HISTORY, rows)) != rows:  # The journal takes out erased rows.
+        change.rewrite(HISTORY, after, files.workspace.read(HISTORY))
 
 
 def _rewrite_markdown(files: Files, change: Change, scrubber: Scrubber) -> None:
     workspace, repository = files.workspace, Repository(files.workspace.root)
     arriving = [name for name, rewrite in change.rewrites.items() if name.endswith(".md") and rewrite.after]
-    for name in dict.fromkeys([*DOCUMENTS, *skill_files(workspace).kept, *arriving]):
+    for name in dict.fromkeys([*DOCUMENTS, SETTINGS, *skill_files(workspace).kept, *arriving]):
         text = current = current_content(workspace, repository, name)
-        if not is_redacted(name, current):  # A skill's image or program.
+        if name != SETTINGS and not is_redacted(name, current):  # A skill's image or program.
             continue
         if rewrite := change.rewrites.get(name):
             text = merge_text(current, rewrite.before or b"", rewrite.after or b"")

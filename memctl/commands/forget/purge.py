@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Iterable, Iterator
 from functools import partial
 from io import BytesIO
 from itertools import groupby, takewhile
@@ -14,7 +14,7 @@ from memctl.workspace.git import Repository
 from memctl.workspace.git_locks import using_git
 from memctl.workspace.git_rewrite import FileVersion, HistoryRewrite
 from memctl.workspace.journal import as_text, is_redacted
-from memctl.workspace.layout import SKILLS, Workspace
+from memctl.workspace.layout import SETTINGS, SKILLS, Workspace
 from memctl.workspace.purges import TRAILER, purge_trailers
 
 
@@ -28,9 +28,9 @@ def check_purgeable(repository: Repository) -> None:
         )
 
 
-def purge(workspace: Workspace, repository: Repository, erased: Set[str], text: str) -> None:
+def purge(workspace: Workspace, repository: Repository, scrubber: Scrubber) -> None:
     """Rewrite and prune the history, with the write lock held. An interruption leaves it all old or all new."""
-    scratch, scrubber = workspace.local("purge"), Scrubber(erased, erased, Needle(text))
+    scratch = workspace.local("purge")
     shutil.rmtree(scratch, ignore_errors=True)
     try:
         # A new folder each time, since on Windows a killed purge's git may still be at work in the last.
@@ -52,10 +52,11 @@ def _scrubbed_versions(
     for path, of_path in groupby(sorted(versions, key=lambda version: version.path), lambda version: version.path):
         if path.endswith(".jsonl"):
             yield from _scrubbed_records(repository, of_path, scrubber)
-        elif path.endswith(".md") or path.startswith(f"{SKILLS}/"):
+        elif path.endswith(".md") or path.startswith(f"{SKILLS}/") or path == SETTINGS:
             for version in of_path:
                 before = repository.content(version.blob)
-                if is_redacted(path, before) and (after := scrubber.file(path, before)) != before:
+                is_text = path == SETTINGS or is_redacted(path, before)
+                if is_text and (after := scrubber.file(path, before)) != before:
                     yield version, after or b""
 
 

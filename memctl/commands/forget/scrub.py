@@ -3,9 +3,10 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterator, Set
+from collections.abc import Callable, Iterator, Sequence, Set
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from memctl.base.text import normalise, vocabulary
 from memctl.records.events import Event, traits_of
@@ -15,16 +16,19 @@ from memctl.records.ids import fact_id
 from memctl.workspace import history, jsonl, markdown
 from memctl.workspace.journal import as_bytes, as_text
 from memctl.workspace.jsonl import Record
-from memctl.workspace.layout import HISTORY, LEDGER, SKILLS, is_record_file
+from memctl.workspace.layout import HISTORY, LEDGER, SETTINGS, SKILLS, is_record_file
 from memctl.workspace.reconcile import FactLine, fact_lines
 from memctl.workspace.templates import template
+
+if TYPE_CHECKING:
+    from memctl.commands.forget.secrets import Secrets
 
 # Shorter text must be a whole word, or "Ann" would take every "planning" with it.
 _DISTINCTIVE_LENGTH = 8
 _WORDS_SAID = vocabulary(
     """
     text content quote body old_body caption transcript name reason project
-    command folder paths todos errors subject branch title doubt
+    command folder paths todos errors subject branch title doubt outcome open
     """
 )
 
@@ -54,7 +58,7 @@ class Needle:
         return False
 
     def is_in_record(self, record: Any) -> bool:
-        return bool(self) and any(map(self.is_in, _words_of(record)))
+        return bool(self) and any(map(self.is_in, texts_of(record)))
 
 
 def _is_unspaced(letter: str) -> bool:
@@ -66,21 +70,34 @@ def _continues_a_word(letter: str) -> bool:
     return unicodedata.category(letter)[0] in "LMN" and not _is_unspaced(letter)
 
 
-def _words_of(value: Any) -> Iterator[str]:
+def texts_of(value: Any) -> Iterator[str]:
+    """Yield the texts of a record that hold what was said, as opposed to its ids and times."""
     if isinstance(value, list):
         for item in value:
-            yield from _words_of(item)
+            yield from texts_of(item)
     elif isinstance(value, dict):
         for key, item in value.items():
             for part in item if isinstance(item, list) else [item]:
-                yield from [part] if key in _WORDS_SAID and isinstance(part, str) else _words_of(part)
+                yield from [part] if key in _WORDS_SAID and isinstance(part, str) else texts_of(part)
+
+
+def with_texts(value: Any, change: Callable[[str], str], key: str = "") -> Any:
+    """Copy a record with each of those texts changed."""
+    if isinstance(value, list):
+        return [with_texts(item, change, key) for item in value]
+    if isinstance(value, dict):
+        return {key: with_texts(item, change, key) for key, item in value.items()}
+    return change(value) if key in _WORDS_SAID and isinstance(value, str) else value
 
 
 @dataclass
 class Scrubber:
-    erased: Set[str]
+    erased: Set[str] = frozenset()
     lines: Set[str] = frozenset()  # The keys of lines of free text to take out.
     needle: Needle = field(default_factory=lambda: Needle(""))
+    project: str = ""  # One that is forgotten.
+    labels: Sequence[Needle] = ()  # Its names and folders, which the records that stay must not be labelled with.
+    secrets: "Secrets | None" = None
     dropped: dict[str, str] = field(default_factory=dict)  # The lines of free text taken out, by key.
 
     def file(self, name: str, content: bytes) -> bytes | None:
@@ -89,7 +106,9 @@ class Scrubber:
             return self._records(name, content)
         if name.startswith(SKILLS) and fact_id(name, "") in self.erased:
             return None
-        text = as_text(content)
+        if name == SETTINGS:
+            return self._settings(content)
+        text = self.secrets.text(as_text(content)) if self.secrets else as_text(content)
         if name in DOCUMENTS:
             items = [line for line in fact_lines(name, text, State()) if self._is_gone(line)]
             self.dropped |= {markdown.key(line.item.text): line.text for line in items if line.id not in self.erased}
@@ -98,6 +117,27 @@ class Scrubber:
         if name in DOCUMENTS and as_bytes(text) != content and not text.removeprefix(markdown.BOM).strip():
             text = template(name.rpartition("/")[2])  # A blank file would be brought back from its last commit.
         return as_bytes(text)
+
+    def is_label(self, text: str) -> bool:
+        """Say whether a name or a path holds the forgotten text, or names the forgotten project."""
+        return any(needle.is_in(text) for needle in (self.needle, *self.labels))
+
+    def is_project(self, name: str) -> bool:
+        """Say whether a project's name is forgotten."""
+        return self.needle.is_in(name) or name.casefold() == self.project.casefold() != ""
+
+    def _settings(self, content: bytes) -> bytes:
+        """Take out the aliases of a forgotten project."""
+        import tomlkit
+
+        with suppress(ValueError):  # An old version may not be valid.
+            settings = tomlkit.parse(as_text(content))
+            aliases = settings.get("project_aliases")
+            pairs = list(aliases.items()) if isinstance(aliases, dict) else []
+            for alias in (alias for alias, name in pairs if self.is_project(alias) or self.is_project(str(name))):
+                del settings["project_aliases"][alias]
+                content = as_bytes(tomlkit.dumps(settings))
+        return content
 
     def _is_gone(self, line: FactLine) -> bool:
         return line.id in self.erased or self.needle.is_in(line.item.text)
@@ -127,17 +167,20 @@ class Scrubber:
     def _line(self, name: str, line: bytes, record: Record | None) -> bytes | None:
         if record is None:
             return None if self.needle.is_in(as_text(line)) else line
-        if name == HISTORY:
-            return None if history.entry_id(record) in self.erased or self.needle.is_in_record(record) else line
         if record.get("erased"):
             return line
-        if name.startswith(LEDGER):
+        if name == HISTORY:
+            if history.entry_id(record) in self.erased or self.needle.is_in_record(record):
+                return None
+            after = record
+        elif name.startswith(LEDGER):
             after = self._event(cast(Event, record))
         else:
             is_gone = record["id"] in self.erased or self.needle.is_in_record(record)
             is_gone = is_gone or record.get("whole_of") in self.erased
-            nameless = {key: "" for key in ("source", "repository") if self.needle.is_in(str(record.get(key, "")))}
+            nameless = {key: "" for key in ("source", "repository") if self.is_label(str(record.get(key, "")))}
             after = jsonl.tombstone(record["id"]) if is_gone else record | nameless
+        after = self.secrets.record(after) if self.secrets else after
         return line if after == record else jsonl.dump([after]).encode(errors="replace").rstrip(b"\n")
 
     def _event(self, event: Event) -> Record:
@@ -156,16 +199,21 @@ class Scrubber:
 
     def _stripped(self, event: Event) -> Record:
         section = event.get("section", "")
+        parts = section.split(markdown.UNDER)
         unwanted = {
             "evidence": self._cites(event) or self.needle.is_in_record(event.get("evidence")),
-            "section": any(map(self._is_named, [section, *section.split(markdown.UNDER)])),
+            "section": any(self._is_named(part) or self.is_project(part) for part in [section, *parts]),
             "tags": any(map(self.needle.is_in, event.get("tags", []))),
-            "source": self.needle.is_in(event.get("source", "")),
-            "project": self._is_named(event.get("project", "")),
+            "source": self.is_label(event.get("source", "")),
+            "project": self.is_project(event.get("project", "")),
+            "repository": self.is_label(event.get("repository", "")),
+            "amendment": self.is_project(event.get("amendment", {}).get("project", "")),
         }
-        unwanted["amendment"] = self.needle.is_in_record(event.get("amendment"))
         held = {"held": [self._stripped(inner) for inner in event["held"]]} if "held" in event else {}
-        return {key: value for key, value in event.items() if not unwanted.get(key)} | held
+        followed = event.get("files", [])
+        kept = [one for one in followed if not any(map(self.is_label, [one.get("project", ""), one.get("path", "")]))]
+        files = {"files": kept} if kept != followed else {}
+        return {key: value for key, value in event.items() if not unwanted.get(key)} | held | files
 
     def _cites(self, event: Event) -> bool:
         return any(id in self.erased for id in cited_ids(event))

@@ -5,6 +5,8 @@ from typing import TypedDict
 from memctl.base.errors import MemctlError
 from memctl.base.text import plural
 from memctl.commands.sync.merge import Merge
+from memctl.commands.sync.naming import agree_on_names
+from memctl.commands.sync.unsent import UNSENT, clean_commit, has_forgotten_since, squash
 from memctl.index import Counts
 from memctl.store import Store
 from memctl.workspace.change import Change
@@ -60,8 +62,9 @@ def _exchange(store: Store, repository: Repository, other: Remote, push: bool) -
                 f"{other.label} holds something other than a workspace, and would get all of your memory.",
                 fix=f"Use an empty private repository. If this one is meant, name it: memctl sync {other.label}",
             )
+        clean = clean_commit(repository, theirs)
         was_purged = _pull(store, repository, theirs, report)
-        ours = repository.head() or ""
+        ours = _commit_to_push(store, clean, theirs) if push and not store.dry_run else repository.head() or ""
         report["pushed"] = (
             push and ours != theirs and not (store.dry_run and theirs and repository.is_ancestor(ours, theirs))
         )
@@ -96,17 +99,30 @@ def _pull(store: Store, repository: Repository, theirs: str | None, report: Sync
         report["facts_added"] += len(change.added())
         report["facts_removed"] += len(change.removed())
 
+    if theirs and not repository.is_ancestor(theirs, "HEAD"):
+        agree_on_names(store, repository, theirs)
     store.write("sync", plan)
     if theirs and their_purges - our_purges and not store.dry_run:
         _abandon_history(store, [] if our_purges - their_purges else [theirs], our_purges | their_purges)
     return was_purged
 
 
+def _commit_to_push(store: Store, clean: str | None, theirs: str | None) -> str:
+    with transaction(store.workspace) as writer:
+        repository = writer.repository
+        # After a purge elsewhere, our history is gone already.
+        is_ours = not purges_in(repository, theirs) - purges_in(repository, clean)
+        if is_ours and repository.head() != theirs and has_forgotten_since(repository, clean):
+            squash(repository, clean, theirs)
+        return repository.head() or ""
+
+
 def _abandon_history(store: Store, parents: list[str], purges: set[str]) -> None:
     """Keep our files, on top of their purged history or, when each side has purged, of none."""
     with transaction(store.workspace) as writer:
         message = f"sync: left a history that was purged elsewhere\n\n{purge_trailers(purges)}"
-        writer.repository.move_head(writer.repository.commit_tree("HEAD", parents, message))
+        writer.repository.set_ref("HEAD", writer.repository.commit_tree("HEAD", parents, message))
+        writer.repository.delete_refs(UNSENT)
 
 
 def _clean_up(store: Store, other: Remote, was_purged: bool) -> None:

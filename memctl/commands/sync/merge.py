@@ -10,7 +10,8 @@ from typing import cast
 from memctl.base.errors import MemctlError
 from memctl.base.redaction import redact
 from memctl.commands.forget.erase import Files, erase
-from memctl.commands.forget.scrub import Needle
+from memctl.commands.forget.scrub import Scrubber
+from memctl.commands.forget.secrets import SECRETS_ERASED, Secrets
 from memctl.evidence.fact_rules import rests_on_same_words
 from memctl.evidence.restatement import is_restatement
 from memctl.records.events import Event, FactDetails
@@ -85,7 +86,11 @@ class Merge:
             self._drop_restatements(their_state)
             self._drop_deleted(our_state, their_state)
         if one_sided := our_state.erased.keys() ^ their_state.erased.keys():
-            erase(self._files, change, set(), Needle(""), set() if self._is_behind else one_sided)
+            scrubber = Scrubber(lines=set() if self._is_behind else one_sided)
+            if any(id.startswith(SECRETS_ERASED) for id in one_sided):
+                scrubber.secrets = Secrets(self._files)
+                change.shown = [cast(Entry, scrubber.secrets.record(dict(entry))) for entry in change.shown]
+            erase(self._files, change, scrubber.secrets.reword_facts(change) if scrubber.secrets else set(), scrubber)
             change.shown = [entry for entry in change.shown if entry["id"] not in change.state.erased]
 
     def _changed_there(self) -> list[str]:

@@ -321,3 +321,66 @@ def test_what_was_merged_across_a_purge_is_not_merged_again(pair):
     (first / "SOUL.md").write_text((first / "SOUL.md").read_text().replace("Some prose.\n", ""))
     converge(first, second)
     assert "prose" not in (second / "SOUL.md").read_text() and (second / MEMORY).read_text().count("## Work") == 1
+
+
+@pytest.mark.parametrize("has_synced", [False, True])
+def test_text_that_was_forgotten_before_it_was_sent_is_never_uploaded(workspace, remote, tmp_path, has_synced):
+    if has_synced:
+        on(workspace, "sync", remote)
+    say(SECRET)
+    on(workspace, "remember", TEA)
+    on(workspace, "forget", "zebrawood", "--yes")
+
+    on(workspace, "sync", remote)
+
+    assert "zebrawood" not in git(remote, "log", "--all", "-p")
+    on(tmp_path / "laptop", "init", "--clone", remote)
+    assert lines(tmp_path / "laptop") == [TEA]
+
+
+def test_nor_is_text_that_another_machine_has_forgotten(pair, remote):
+    desktop, laptop = pair
+    for machine in pair:
+        say(SECRET, workspace=machine)
+    on(desktop, "forget", "zebrawood", "--yes")
+
+    for machine in (desktop, laptop):
+        on(machine, "sync")
+
+    assert "zebrawood" not in git(remote, "log", "--all", "-p")
+
+
+def work_in(machine, folder, remote, said):
+    git(folder.parent.parent, "init", "-q", folder)
+    git(folder, "remote", "add", "origin", f"https://example.com/{remote}.git")
+    on(machine, "remember", said, "--project", folder)
+    return folder
+
+
+def test_two_repositories_of_one_name_stay_two_projects(pair, tmp_path):
+    desktop, laptop = pair
+    alder = work_in(desktop, tmp_path / "one/api", "alder/api", "Alder exports on port 7311")
+    birch = work_in(laptop, tmp_path / "two/api", "birch/api", "Birch pages by fifty")
+    append(laptop / MEMORY, "\nBirch pays by the day.")
+
+    on(desktop, "sync")
+    assert "api is now birch/api" in on(laptop, "sync").err
+    on(desktop, "sync")
+
+    for machine in pair:
+        of_alder, of_birch = (on(machine, "pack", "--project", folder).out for folder in (alder, birch))
+        assert "Alder exports" in of_alder and "Birch" not in of_alder
+        assert "Birch pages" in of_birch and "Birch pays" in of_birch and "Alder" not in of_birch
+
+
+def test_one_repository_under_two_names_becomes_one_project(pair, tmp_path):
+    desktop, laptop = pair
+    work_in(laptop, tmp_path / "two/api", "birch/api", "Birch pages by fifty")
+    alder = work_in(laptop, tmp_path / "three/api", "alder/api", "Alder deploys on Mondays")
+    work_in(desktop, tmp_path / "one/api", "alder/api", "Alder exports on port 7311")
+
+    for machine in pair:
+        on(machine, "sync")
+
+    briefing = on(laptop, "pack", "--project", alder).out
+    assert "Alder exports" in briefing and "Alder deploys" in briefing and "Birch" not in briefing
