@@ -198,6 +198,8 @@ class Editor:
             return
         for event in starts:
             self._land(event, verdict)
+            # A rule that had to be changed or made fuller has come up again.
+            self._change.use(event["target"], "said", "model", said=finding.said, project=old.project)
         if reason := _reason_to_ask(old):
             self._hold(reason, ending)
         elif known or not _overlap(old, finding):  # Nothing takes the line's place, so this counts as a removal.

@@ -61,6 +61,7 @@ class ShownMemory:
     scope: Scope
     today: date
     shows_ages: bool
+    gone_files: dict[str, list[str]]  # By a line's id: the files that it names, and that git shows to be deleted.
 
     def prompt(self, batch: Batch, doubts: dict[int, str], *, room: int) -> Prompt:
         """Lay out a batch for review. `doubts` is by a fact's number."""
@@ -95,7 +96,8 @@ class ShownMemory:
             f"said {fact.said[:10]}": True,
             f"{self._age(fact)} days old": is_old,
             "pinned": fact.pinned,
-            "written by the user": fact.by == "user",
+            "from an instruction file" if fact.is_instruction else "written by the user": fact.by == "user",
+            f"{', '.join(self.gone_files.get(fact.id, []))} is gone": fact.id in self.gone_files,
             f"project {fact.project}": fact.project,
         }
         return f"- [{number}{'; '.join(label for label, applies in labels.items() if applies)}] {one_line(fact.text)}"

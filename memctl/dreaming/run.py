@@ -19,6 +19,7 @@ from memctl.evidence.background import background, scope_of
 from memctl.evidence.doubts import SourceText
 from memctl.evidence.extract import Extracted, extract_all, share_calls
 from memctl.evidence.fact_rules import Finding
+from memctl.evidence.gone_files import files_gone_from
 from memctl.evidence.proposals import ProposedMerge
 from memctl.evidence.sources import sources_of
 from memctl.index import EntryHead
@@ -36,6 +37,7 @@ from memctl.workspace.change import Change
 from memctl.workspace.memory_budget import bring_back
 from memctl.workspace.skills import read_skills
 from memctl.workspace.snapshot import Snapshot
+from memctl.workspace.templates import own_template
 
 _MOST_FINDINGS = 40  # More edits than this would overrun a reply.
 _MOST_FAILURES_IN_A_ROW = 10
@@ -201,7 +203,8 @@ class Dream:
         state = self.state = self.store.snapshot().state
         scope = scope_of(self.store, batch.messages[0].get("project") if batch.messages else None)
         skills, today = read_skills(self.store.workspace), self.store.now().date()
-        memory = ShownMemory(state, skills, scope, today, self.settings.line_ages)
+        gone = files_gone_from(self.store, (fact for fact in state.lines("live") if scope.shows(fact.project)))
+        memory = ShownMemory(state, skills, scope, today, self.settings.line_ages, gone)
         review = reviewer.review(batch, memory, batch.beside_chats(state))
         self.write(partial(self._apply, batch, scope, review, set(state.erased)))
         return rest
@@ -237,7 +240,8 @@ class Dream:
             lines = (fact for fact in self.state.lines("live") if fact.provisional and not fact.pinned)
             own = (fact for fact in lines if fact.evidence and known >= {item["id"] for item in fact.evidence})
             found = [Finding.of_line(fact, entry["id"], sources) for fact in own]
-        elif entry["method"] != "foreign":
+        # A prompt of the user's own may leave things out on purpose, which a rule must not then put in.
+        elif entry["method"] != "foreign" and not own_template("extract.md"):
             found = explicit_findings(self.store.index, [entry["id"]])
         else:
             return []

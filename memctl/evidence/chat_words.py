@@ -1,10 +1,12 @@
 """Code's doubts about a fact, from comparing its words with those of its chat."""
 
 from functools import cached_property
+from itertools import pairwise
 
 from memctl.evidence.doubts import SourceText, invented_detail, terms
 from memctl.evidence.quotes import spoken
 from memctl.language.triggers import split_triggers
+from memctl.language.words import sentences
 from memctl.records.times import day_of
 from memctl.records.types import Evidence, Message
 
@@ -40,7 +42,7 @@ class ChatWords:
         return None
 
     def repeats_tool_output(self, text: str, answer: Message) -> bool:
-        """Whether most of a text's words are not the user's, but came from a tool just before the user's answer."""
+        """Whether most of a text's words are not the user's, but stood together in a tool's output just before."""
         before = self._messages[: self._messages.index(answer)]
         start = max((place for place, message in enumerate(before) if message["role"] == "user"), default=0)
         output = (one["text"] for one in before[start:] if one["role"] == "tool" and "action" not in one)
@@ -48,7 +50,10 @@ class ChatWords:
         typed = SourceText(
             "\n".join(message["text"] for message in [*before[start : start + 1], answer] if _is_user(message))
         )
-        return 2 * len(SourceText("\n".join(output)).shared(own) - typed.shared(own)) > len(own)
+        # Long output has most ordinary words somewhere.
+        passages = (" ".join(pair) for text in output for pair in pairwise([*sentences(text), ""]))
+        others = own - typed.shared(own)
+        return any(2 * len(SourceText(passage).shared(others)) > len(own) for passage in passages)
 
     @cached_property
     def _said(self) -> SourceText:
