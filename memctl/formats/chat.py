@@ -73,6 +73,7 @@ class Chat:
     unread_calls: int = 0  # Records that look like tool calls, and are of no known type.
     remote: str = ""  # The address of the repository, where the log gives it.
     copied_from: list[str] = field(default_factory=list)  # Chats whose turns this one may start with.
+    logs_each_branch: bool = False  # Other logs name the branch once or never, so git's own output is followed.
     is_notes: bool = False
     is_known_by_time: bool = True  # With no id, it is known by its opening's time as well as its words.
     is_scripted: bool = False  # A script or a timer started it.

@@ -68,7 +68,7 @@ class _Session:
     """One session, while its records are read."""
 
     def __init__(self, session_id: str, source: Source) -> None:
-        self.chat = Chat(id=session_id, agent="claude-code")
+        self.chat = Chat(id=session_id, agent="claude-code", logs_each_branch=True)
         self._source, self._work, self._tree, self._queue = source, WorkTracker(), _Tree(), _Queue()
         self._folder = self._branch = self._entrypoint = self._own_command = ""
         self._has_custom_title = self._names_a_person = False

@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 from datetime import datetime
 from functools import lru_cache
-from posixpath import join
 
 from memctl.formats.chat import Chat, RawMessage
 from memctl.ingest.clean import label, tidy_work
-from memctl.ingest.places import commits_elsewhere, relative_path
+from memctl.ingest.places import branch_after, commits_elsewhere, relative_path
 from memctl.projects import Place
 from memctl.records.sessions import sessions_named_by
 from memctl.records.times import stamp
@@ -33,6 +32,7 @@ def as_messages(
     folder, place = next(iter(places.items()), ("", Place("", "")))
     session = _label(chat.id) if chat.agent and chat.id not in sessions_named_by(source) else ""
     messages, calls = [], {raw.call: raw.work for raw in chat.messages if "command" in raw.work}
+    logged = branch = ""
     for raw, id in zip(chat.messages, ids, strict=True):
         if (raw.time or chat.is_notes) and raw.time is not time:
             time, at = raw.time, stamp(raw.time or otherwise)
@@ -40,18 +40,22 @@ def as_messages(
             folder, place = raw.folder, places[raw.folder]
         text = raw.stored_text or raw.text
         message = Message(id=id, conversation=conversation, at=at, role=raw.role, text=text, source=source)
-        _add_labels(message, raw, chat, place)
-        if session:
-            message["session"] = session
+        if raw.branch != logged and not raw.work.get("subagent"):
+            logged = branch = raw.branch
         if raw.work:
             _add_work(message, raw, calls.get(raw.call, {}), folder, place)
+        if raw.call in calls and raw.work.get("failed") is False and not chat.logs_each_branch:
+            branch = branch_after(calls[raw.call], text, folder, place) or branch
+        _add_labels(message, raw, chat, place, raw.branch if chat.logs_each_branch else branch)
+        if session:
+            message["session"] = session
         if not time:
             message["undated"] = True
         messages.append(message)
     return messages
 
 
-def _add_labels(message: Message, raw: RawMessage, chat: Chat, place: Place) -> None:
+def _add_labels(message: Message, raw: RawMessage, chat: Chat, place: Place, branch: str) -> None:
     if raw.name:
         message["name"] = raw.name
     if raw.media:
@@ -60,8 +64,8 @@ def _add_labels(message: Message, raw: RawMessage, chat: Chat, place: Place) -> 
         message["project"] = project
     if raw.role == "user" and place.repository and not chat.project:
         message["repository"] = _label(place.repository)
-    if raw.branch:
-        message["branch"] = _label(raw.branch)
+    if branch:
+        message["branch"] = _label(branch)
     if chat.agent:
         message["agent"] = _label(chat.agent)
     if chat.is_scripted:
@@ -72,7 +76,7 @@ def _add_labels(message: Message, raw: RawMessage, chat: Chat, place: Place) -> 
 
 def _add_work(message: Message, raw: RawMessage, call: Work, folder: str, place: Place) -> None:
     work = raw.work.copy()
-    if "commits" in work and commits_elsewhere(call.get("command", ""), join(folder, call.get("folder", "")), place):
+    if "commits" in work and commits_elsewhere(call, folder, place):
         del work["commits"]
     if "paths" in work:
         work["paths"] = list(dict.fromkeys(relative_path(path, folder, place) for path in work["paths"]))

@@ -7,10 +7,13 @@ from contextlib import suppress
 from memctl.formats.chat import Chat
 from memctl.ingest.exclusions import folder_hash
 from memctl.projects import Place, Projects
+from memctl.records.types import Work
 
 _DRIVE = re.compile(r"[A-Za-z]:[/\\]")
 _TEMPORARY = ("/tmp", "/private/tmp", "/var/tmp", "/var/folders", "/private/var/folders")
 _MOVE = re.compile(r"(?:(?:^|[;&(])\s*(?:cd|pushd)|\bgit -C) +([^\s;&|)]+)", re.M)
+_BRANCH_SHOWN = re.compile(r"(?:Switched to (?:a new |and reset )?branch '|\[(?=\S+ [0-9a-f]{7,64}\] ))([^\s']+)")
+_BRANCH_GIVEN = re.compile(r"\bgit (?:switch(?: -q)?(?: -[cC])?|checkout(?: -q)? -[bB])(?: -q)? (\w[\w./-]*)")
 _MAKES_A_REPOSITORY = re.compile(r"\bgit (?:-C \S+ )?init\b|\bmktemp\b|\$\{?TMPDIR")
 
 
@@ -71,22 +74,35 @@ def relative_path(path: str, folder: str, place: Place) -> str:
     if not place.project:
         return path
     spellings = [whole]
-    with suppress(OSError, ValueError):  # On macOS, /tmp and /var are links.
-        spellings += [posixpath.realpath(whole)] if whole.startswith("/") else []
+    if whole.startswith("/") and not _is_within(whole, place.top):
+        with suppress(OSError, ValueError):  # On macOS, /tmp and /var are links.
+            spellings.append(posixpath.realpath(whole))
     for top in filter(None, (place.top, place.main)):
         if inside := next((spelling for spelling in spellings if _is_within(spelling, top)), None):
             return inside[len(_forward(top).rstrip("/")) + 1 :] or "."
     return whole
 
 
-def commits_elsewhere(command: str, folder: str, place: Place) -> bool:
-    """Say whether a command that began in `folder` made its commits in a throwaway repository."""
-    before = command.partition("git commit")[0]
-    moves = [target.strip("\"'") for target in _MOVE.findall(before)]
-    if moves and _MAKES_A_REPOSITORY.search(before):
+def commits_elsewhere(call: Work, folder: str, place: Place) -> bool:
+    """Say whether a command that was called in `folder` made its commits in a throwaway repository."""
+    before = call.get("command", "").partition("git commit")[0]
+    if _MOVE.search(before) and _MAKES_A_REPOSITORY.search(before):
         return True
-    where = relative_path(posixpath.join(".", *moves), folder, place)
+    where = _last_folder(call | {"command": before}, folder, place)
     return any(_is_within(where, root) for root in _TEMPORARY)
+
+
+def branch_after(call: Work, output: str, folder: str, place: Place) -> str:
+    """Find the branch on which a command that worked has left the chat's own checkout, if it shows that."""
+    if "git " not in (command := call["command"]) or _MAKES_A_REPOSITORY.search(command):
+        return ""
+    named = _BRANCH_SHOWN.findall(output) or _BRANCH_GIVEN.findall(command)
+    return str(named[-1]) if named and not _last_folder(call, folder, place).startswith(("/", "~", "$", "..")) else ""
+
+
+def _last_folder(call: Work, folder: str, place: Place) -> str:
+    moves = (target.strip("\"'") for target in _MOVE.findall(call["command"]))
+    return relative_path(posixpath.join(call.get("folder") or ".", *moves), folder, place)
 
 
 def _is_scratch(folder: str, before: Place) -> bool:

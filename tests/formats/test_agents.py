@@ -476,3 +476,26 @@ def test_logs_whose_calls_are_not_understood_are_reported_until_a_newer_one_is(m
     understood = rollout(*script("a", [ran("a", "fire", 0, "")])).replace("0.9.1", "0.10.0").replace("s1", "s2")
     assert not memctl("consolidate", write(tmp_path / "b.jsonl", understood)).err
     assert "codex 0." not in memctl("doctor").out
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "branch"),
+    [
+        ("git checkout glaze", "Switched to branch 'glaze'", "glaze"),
+        ("git switch -q -c glaze", "", "glaze"),
+        ("git commit -am Cool", "[glaze 455487e] Cool", "glaze"),
+        ("git checkout kiln.py", "Updated 1 path from the index", "main"),
+        ("git -C ../other switch glaze", "Switched to branch 'glaze'", "main"),
+    ],
+)
+def test_a_chat_is_on_the_branch_that_git_last_showed_in_its_own_checkout(command, output, branch, turns):
+    header = chats.codex_header(git={"branch": "main"})
+    log = jsonl(
+        header,
+        chats.codex("user", "Go."),
+        *script("a", [ran("a", command, 0, output)]),
+        chats.codex("assistant", "Ok."),
+    )
+    (turn,) = turns({"rollout.jsonl": log})
+
+    assert (turn.request["branch"], turn.outcome["branch"]) == ("main", branch)
