@@ -20,12 +20,16 @@ _PASSWORD = (
     r"|lösenord|salasana|adgangskode|jelszó|şifre|parola|парол|κωδικός|mật khẩu|kata sandi|密[码碼]|口令|パスワード"
     r"|暗証番号|비밀번호|암호|รหัสผ่าน|पासवर्ड|كلمة المرور|סיסמה|identified (?:with \w+ )?by|securestring"
 )
-_FOREIGN_KEY = r"密[钥鑰]|秘钥|令牌|トークン|シークレット|apiキー|토큰|api ?키|токен|ключ|секрет|schlüssel|geheimnis"
-_WORD = re.compile(
-    rf"(?P<password>{_PASSWORD})|(?P<foreign>{_FOREIGN_KEY}|cl[eé]f? (?:d['’])?api|(?:clave|chave|chiave|klucz)(?= ))"
-    r"|secret|token|credential|creds|bearer|key|pass|pwd?|pat|psk|pin|auth(?:orization)?|sig(?:nature)?|cookie|jwt"
-    r"|login(?= is|:)|(?:snmp-server |r[ow])community"
+_FOREIGN_KEY = (
+    r"密[钥鑰]|秘钥|令牌|トークン|シークレット|apiキー|토큰|api ?키|токен|ключ|секрет|schlüssel|geheimnis"
+    r"|cl[eé]f? (?:d['’])?api|clave(?= )|chave(?= )|chiave(?= )|klucz(?= )"
 )
+# Each branch starts with a plain letter, and none is in a group. That lets the search skip most places.
+_WORD = re.compile(
+    rf"{_PASSWORD}|{_FOREIGN_KEY}|secret|token|credential|creds|bearer|key|pass|pwd?|pat|psk|pin|auth(?:orization)?"
+    r"|sig(?:nature)?|cookie|jwt|login(?= is|:)|snmp-server community|r[ow]community"
+)
+_KIND_OF_WORD = re.compile(rf"(?P<password>{_PASSWORD})|(?P<foreign>{_FOREIGN_KEY})")
 _NAME_END = re.compile(r"[A-Za-z0-9_]{0,40}(?:[-.](?=[A-Za-z])\w{1,20}){0,4}|")
 _NAME_START = re.compile(r"[A-Za-z0-9_.-]*\Z")
 _PARTS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
@@ -233,7 +237,7 @@ def looks_secret(word: str) -> bool:
 
 def _lower(text: str) -> str:
     """Lower the case of each letter in its place."""
-    return text.lower() if text.isascii() else "".join(letter.lower()[0] for letter in text)
+    return text.replace("İ", "i").lower()  # No other letter becomes two.
 
 
 def is_placeholder(value: str) -> bool:
@@ -246,8 +250,9 @@ def _name_at(text: str, word: re.Match[str]) -> _Name | None:
     start, stop = word.span()
     head, tail = _NAME_START.search(text, max(0, start - 40), start), _NAME_END.match(text, stop)
     assert head and tail
-    if word["foreign"] or (word["password"] and not word[0].isascii()):
-        return _Name(start, stop, _SURE if word["password"] or "api" in word[0] else _LIKELY, bool(word["password"]))
+    kind = found.lastgroup if (found := _KIND_OF_WORD.match(word.string, start)) else None
+    if kind == "foreign" or (kind == "password" and not word[0].isascii()):
+        return _Name(start, stop, _SURE if kind == "password" or "api" in word[0] else _LIKELY, kind == "password")
     if _is_a_verdict(text, start, stop):
         return None
     rest = tail[0].removeprefix("s").removeprefix("S") if word[0] == "credential" else tail[0]
@@ -255,11 +260,11 @@ def _name_at(text: str, word: re.Match[str]) -> _Name | None:
         return None
     before = [part.lower() for part in _PARTS.findall(head[0] or text[max(0, start - 15) : start])[-1:]]
     is_glued = head[0][-1:].isalpha() and not (text[start].isupper() and head[0][-1].islower())
-    points = _points_of(word, before[0] if before else "", head[0], is_glued)
+    points = _points_of(word, kind, before[0] if before else "", head[0], is_glued)
     after = {part.lower() for part in _PARTS.findall(rest) if not part.isdigit()}
     if not points or (after & _DESCRIPTIONS and not after & {"secret", "password"}):
         return None
-    is_password = bool(word["password"]) or word[0] in ("pass", "pwd", "pw", "pin", "creds", "login")
+    is_password = kind == "password" or word[0] in ("pass", "pwd", "pw", "pin", "creds", "login")
     return _Name(head.start(), tail.end(), points - 0.5 * bool(after - _VARIANTS), is_password)
 
 
@@ -271,10 +276,10 @@ def _is_a_verdict(text: str, start: int, stop: int) -> bool:
     return not re.search(r"[\w.]\Z|(?i:\b(?:user(?:name)?|login|e?mail))[:= ]", before)
 
 
-def _points_of(word: re.Match[str], before: str, head: str, is_glued: bool) -> float:
-    if before in _HARMLESS_KINDS and not (word["password"] and before != "no"):
+def _points_of(word: re.Match[str], kind: str | None, before: str, head: str, is_glued: bool) -> float:
+    if before in _HARMLESS_KINDS and not (kind == "password" and before != "no"):
         return 0
-    if word["password"]:
+    if kind == "password":
         return _SURE
     is_qualified, is_whole = before in _QUALIFIERS, not is_glued or before in ("db", "my", "admin", "user", "pg")
     if word[0] == "pass" and not is_whole and len(head) > 4:  # As in -storepass, but not in "compass".

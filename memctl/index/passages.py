@@ -174,6 +174,7 @@ CONTINUED = "| "
 # The second branch is a tag that the next passage may complete.
 _WRAPPER = re.compile(r"<(?=\s*/?\s*(?:memory|vm:context)\b|[\s/\w:]{0,12}\Z)", re.I)
 _LINE_BREAKS = re.compile(r"\n(?:[^\S\n]*\n)*")
+_LONE_SPACE = re.compile(r" (?<=\S )(?=\S)")
 _NOT_IN_NAMES = re.compile(r"[^\w .'@/-]")
 _NAME_LENGTH = 40
 _quote = json.JSONEncoder(ensure_ascii=False).encode
@@ -194,14 +195,15 @@ def escaped(text: str) -> str:
 
 def count_forms(text: str, encoding: str) -> tuple[int, int]:
     """Count the tokens of a text's plain and escaped forms, as each stands on a line after a space."""
-    bare, inside = plain(text), escaped(text)
-    words = bare.split(" ")
-    if bare != inside or len(words) < 2 or "" in words or not bare.isprintable():
-        return count_tokens(f" {bare}\n", encoding), count_tokens(f' "{inside}"\n', encoding)
+    return _count_line(f"{plain(text)}\n", encoding), _count_line(f'"{escaped(text)}"\n', encoding)
+
+
+def _count_line(text: str, encoding: str) -> int:
     # No token reaches across a lone space, and words recur, so looking each one up beats encoding the line.
-    count, first, last = _word_counter(encoding), words[0], words[-1]
-    middle = sum(map(count, words[1:-1]))
-    return count(first) + middle + count(f"{last}\n"), count(f'"{first}') + middle + count(f'{last}"\n')
+    words = text.split(" ")
+    if "" in words or not text[:-1].isprintable():
+        words = _LONE_SPACE.split(text)
+    return sum(map(_word_counter(encoding), words))
 
 
 def word_counts(text: str, encoding: str) -> dict[str, int]:

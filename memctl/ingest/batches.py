@@ -69,6 +69,8 @@ class Batches:
             update.amendments |= retire(index, self._old_paragraphs(source, ids, known), Amendment(status="outdated"))
         self._report["known"] += sum(id in known for id, raw in zip(ids, chat.messages, strict=True) if not raw.dropped)
         self._warn_of_the_future([message for message in update.messages if "whole_of" not in message])
+        if len(self._waiting.messages) + len(update.messages) > MESSAGES_PER_CHANGE:
+            self.commit()  # A chat that is split between changes is indexed twice.
         for message in update.messages:
             self._queue(message)
         # After the messages, so that an interrupted import never hides old ones before their replacements are in.

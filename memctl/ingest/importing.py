@@ -9,23 +9,24 @@ import sys
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from datetime import date, datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any, NamedTuple, cast
 
 from memctl import __version__
 from memctl.base.errors import MemctlError, UsageError
 from memctl.base.paths import expanded, readable
 from memctl.base.redaction import redact
 from memctl.base.text import clean
+from memctl.base.workers import in_order, workers
 from memctl.formats.chat import Bookmark, Chat, NeedsWholeLog, NotATranscript, Source
 from memctl.formats.registry import FORMATS, format_named, read_chats
 from memctl.ingest.batches import STDIN_SOURCE, Batches
+from memctl.ingest.clean import tidy
 from memctl.ingest.exclusions import Exclusions
 from memctl.ingest.find_files import File, Walk, members
-from memctl.ingest.read_ahead import Parsed, ReadAhead, read_ahead
 from memctl.ingest.reports import ImportReport
 from memctl.ingest.seen_files import SeenFiles
 from memctl.ingest.sources import sources_of
@@ -47,6 +48,8 @@ STDIN = "-"
 _MOST_LINES_NAMED = 10
 _LONGEST_ORIGIN = 80
 BOOKMARK_FROM_BYTES = 200_000
+WORKERS_FROM_BYTES = 8_000_000  # With less to read, starting processes costs more than it saves.
+_LARGEST_FOR_A_WORKER = 50_000_000  # It holds all of a file's chats at once.
 # All but the first and the last come from a damaged zip.
 _UNREADABLE = (
     OSError,
@@ -58,6 +61,14 @@ _UNREADABLE = (
     NotImplementedError,
     RecursionError,
 )
+
+
+class _Parsed(NamedTuple):
+    """One file's chats, what was noticed while it was read, and its size and times before that."""
+
+    chats: list[Chat]
+    source: Source
+    status: os.stat_result
 
 
 def import_chats(
@@ -115,11 +126,13 @@ class Importer:
             self._read(sys.stdin.buffer, Source(STDIN_SOURCE), self._store.now())
         changed = [file for file in files if not self._is_unchanged(file)]
         self._report["unchanged_files"] += len(files) - len(changed)
-        with read_ahead(list(map(_source_of, changed)), self._format) as ahead:
+        is_large = not ends_only and sum(map(_size, changed)) >= WORKERS_FROM_BYTES
+        with workers() if is_large else nullcontext():
+            ahead = in_order(partial(_parse, format=self._format), changed if is_large else [])
             for done, file in enumerate(changed):
                 self._store.progress("Reading files", done, len(changed))
-                self._import(file, ahead, ends_only)
-        self.batches.commit()
+                self._import(file, next(ahead, None), ends_only)
+            self.batches.commit()
         self._unknown_tools.report(self._store)
         return self._report
 
@@ -162,9 +175,9 @@ class Importer:
             return self._seen.has(self._key(file), os.stat(file.path))  # noqa: PTH116 - A Path would double its cost.
         return False
 
-    def _import(self, file: File, ahead: ReadAhead, ends_only: bool) -> None:
+    def _import(self, file: File, parsed: _Parsed | None, ends_only: bool) -> None:
         try:
-            status = Path(file.path).stat()
+            status = parsed.status if parsed else Path(file.path).stat()
             data = Path(file.path).open("rb")  # noqa: SIM115 - Only its own errors are this file's fault.
         except OSError as error:
             self._problems.append(
@@ -176,10 +189,10 @@ class Importer:
                 with suppress(NeedsWholeLog):
                     self._read_file(file, data, status, bookmark, None)
                     return
-            self._read_file(file, data, status, None, ahead.take(file.path))
+            self._read_file(file, data, status, None, parsed)
 
     def _read_file(
-        self, file: File, data: IO[bytes], status: os.stat_result, bookmark: Bookmark | None, parsed: Parsed | None
+        self, file: File, data: IO[bytes], status: os.stat_result, bookmark: Bookmark | None, parsed: _Parsed | None
     ) -> None:
         """Read a file from a bookmark or from its start. Only the latter counts as having seen it."""
         before, excluded = (len(self._problems), self.batches.too_early), self._report["excluded"]
@@ -262,6 +275,25 @@ class Importer:
             log.warning("%s", doubt)
         if not (has_speech or damage or source.left_out):
             log.warning("%s holds no messages (read as %s).", source.name, source.format)
+
+
+def _parse(file: File, format: str | None) -> _Parsed | None:
+    """Read and redact a log ahead of its turn. Any other file, and one with a fault to report, is left until then."""
+    source = _source_of(file)
+    if source.suffix != ".jsonl" or not 0 < _size(file) <= _LARGEST_FOR_A_WORKER:
+        return None
+    with suppress(MemctlError, *_UNREADABLE), Path(file.path).open("rb") as data:
+        status, chats = os.fstat(data.fileno()), list(read_chats(data, source, format))
+        for chat in chats:
+            chat.tidied = tidy(chat.messages)
+        return _Parsed(chats, source, status)
+    return None
+
+
+def _size(file: File) -> int:
+    with suppress(OSError):
+        return Path(file.path).stat().st_size
+    return 0
 
 
 def _source_of(file: File) -> Source:

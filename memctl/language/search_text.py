@@ -2,12 +2,13 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from memctl.language.stems import OTHER_SCRIPTS, stem_by_script
 
 # The patterns that few texts need are compiled on first use, since the per-prompt hook imports this module.
 _CAMEL_CASE = re.compile(r"[a-z][A-Z]")
-_IDENTIFIER = r"\b[A-Za-z][A-Za-z0-9]{2,60}\b"
+_IDENTIFIER = r"\b(?=[A-Za-z0-9]{0,59}?[a-z][A-Z])[A-Za-z][A-Za-z0-9]{2,60}\b"
 _HUMP = r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])"
 _LANGUAGE = r"\b([CcFf])(\+\+|#)(?!\w)"
 _HASH = re.compile(r"[0-9a-f]{8,}")
@@ -25,7 +26,7 @@ UNSPACED = "[\u0e01-\u0e5b\u1100-\u11ff\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\u
 def searchable(text: str) -> str:
     """Add the parts of camelCase names and the short form of hashes, and prepare the scripts that SQLite cannot."""
     if _CAMEL_CASE.search(text):
-        text = re.sub(_IDENTIFIER, _with_parts, text)
+        text = re.sub(_IDENTIFIER, lambda name: _with_parts(name[0]), text)
     if "++" in text or "#" in text:
         text = re.sub(_LANGUAGE, lambda found: f"{found[1]} {found[1]}{'sharp' if found[2] == '#' else 'pp'}", text)
     text = _HASH.sub(_with_short_hash, text)
@@ -35,15 +36,16 @@ def searchable(text: str) -> str:
     return re.sub(UNSPACED, _spaced, re.sub(OTHER_SCRIPTS, lambda word: stem_by_script(word[0].lower()), text))
 
 
+@lru_cache(maxsize=4096)
 def _needs_preparing(letter: str) -> bool:
     """Say whether a character is more than a sign, such as a dash or an arrow, which needs no pattern compiled."""
     is_sign = unicodedata.category(letter)[0] in "PS" and unicodedata.is_normalized("NFKC", letter)
     return not (letter.isascii() or is_sign)
 
 
-def _with_parts(found: re.Match[str]) -> str:
-    name = found[0]
-    return f"{name} {re.sub(_HUMP, ' ', name)}" if _CAMEL_CASE.search(name) else name
+@lru_cache(maxsize=4096)
+def _with_parts(name: str) -> str:
+    return f"{name} {re.sub(_HUMP, ' ', name)}"
 
 
 def _with_short_hash(found: re.Match[str]) -> str:

@@ -225,8 +225,8 @@ def test_a_large_import_is_a_series_of_changes_and_resumes(consolidate, memctl, 
         write(f"logs/{name}.jsonl", said(*(name + digit for digit in "123")))
 
     assert memctl("consolidate", "logs").code == 130
-    assert consolidate("logs")["messages"] == 5
-    assert (len(texts(workspace)), max(sizes)) == (9, 4)
+    assert consolidate("logs")["messages"] == 6
+    assert (len(texts(workspace)), max(sizes)) == (9, 3)
 
 
 def test_a_bad_file_or_line_is_named_every_time_and_the_rest_goes_in(memctl, workspace):
