@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from memctl.commands.facts import Marked, Remembered
     from memctl.commands.facts.from_files import RememberedFiles
     from memctl.commands.forget import ForgetReport
-    from memctl.commands.init import InitReport
+    from memctl.commands.init import InitReport, Recurring
     from memctl.commands.log import GivenToChat, LoggedChange
     from memctl.commands.search import Hit
     from memctl.commands.show import Shown
@@ -101,6 +101,12 @@ class Memory:
         chosen = set_up_model(model, model_command, dry_run)["model"] if model or model_command else None
         return init(workspace, clone=clone, dry_run=dry_run) | {"model": chosen}
 
+    def recurring(self) -> "list[Recurring]":
+        """List the mistakes and the user's directions that the most chats had, as `init` does on a terminal."""
+        from memctl.commands.init import recurring
+
+        return recurring(self._store)
+
     def consolidate(
         self,
         *paths: str | PathLike[str],
@@ -138,11 +144,16 @@ class Memory:
         )
         return report | {"lines_added": added, "lines_retired": retired}
 
-    def discover(self, *, since: str | None = None, model: str | None = None, no_llm: bool = False) -> "Discovered":
-        """List the agents' logs, memory and rules on this machine, with what storing them would add."""
+    def discover(
+        self, *, since: str | None = None, read_logs: bool = True, model: str | None = None, no_llm: bool = False
+    ) -> "Discovered":
+        """List the agents' logs, memory and rules on this machine, with what storing them would add.
+
+        Without `read_logs` it only counts the logs' files, which is much quicker.
+        """
         from memctl.commands.discover import discover
 
-        return discover(self._store, self._model(model, no_llm), since)
+        return discover(self._store, self._model(model, no_llm), since, read_logs=read_logs)
 
     def store_discovered(self, chosen: "Discovered", *, since: str | None = None) -> "StoredFinds":
         """Store what `discover` listed, or a part of it, with no model call. The logs become sources."""

@@ -1,4 +1,3 @@
-import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -119,7 +118,7 @@ def _offer(
     if not as_json:
         listing = [*map(_describe_place, found), *map(_describe_file, files)]
         output.write("".join(listing) or "Found no agent's logs or memory in the usual places.\n")
-    asks = sys.stdin.isatty() and sys.stdout.isatty() and not as_json
+    asks = output.can_ask() and not as_json
 
     def accepts(question: str) -> bool:
         return not dry_run and (yes or (asks and typer.confirm(question, err=True)))

@@ -1,7 +1,6 @@
 """The `dream` command, and the review of what waits for the user."""
 
 import os
-import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated
 
@@ -48,7 +47,7 @@ def dream(
         raise UsageError("--review only goes through what waits.", fix="Give --accept or --retry in a run of its own.")
     with open_memory(context, dry_run=dry_run) as memory:
         if review:
-            _review(memory, as_json, asks=sys.stdin.isatty() and sys.stdout.isatty() and not (as_json or dry_run))
+            _review(memory, as_json, asks=output.can_ask() and not (as_json or dry_run))
             return
         if accept:
             report = memory.accept(accept)

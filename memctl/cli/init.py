@@ -10,6 +10,8 @@ from memctl.cli.options import DryRun, Json
 if TYPE_CHECKING:
     from memctl.commands.init import InitReport
 
+_NEXT = "\nNext: memctl consolidate PATH, or memctl consolidate --discover"
+
 
 def init(
     context: typer.Context,
@@ -23,12 +25,18 @@ def init(
 ) -> None:
     """Create a workspace, adopt the files already there, or join one.
 
-    No file is overwritten, so it is safe in nanobot's folder, and safe to run again to change the model.
+    On a terminal it then offers each step of setting up: store your agents' logs, choose a model, connect, schedule.
+    No file is overwritten, so it is safe in nanobot's folder, and safe to run again.
 
     Example: memctl -w ~/memory init --model ollama_chat/llama3.2
     """
     report = Memory.init(model=model, model_command=model_command, clone=clone, dry_run=dry_run, workspace=context.obj)
-    output.show(report, as_json, lambda report: _render(report, dry_run))
+    is_guided = output.can_ask() and not (as_json or dry_run)
+    output.show(report, as_json, lambda report: _render(report, dry_run) + ("" if is_guided else _NEXT))
+    if is_guided:
+        from memctl.cli.guided import guide
+
+        guide(context)
 
 
 def _render(report: "InitReport", dry_run: bool) -> str:
@@ -40,4 +48,4 @@ def _render(report: "InitReport", dry_run: bool) -> str:
         lines.append(f"{'Would adopt' if dry_run else 'Adopted'} {found}.")
     if report["model"]:
         lines.append(f"Model: {report['model']}. Try it with `memctl doctor`.")
-    return "\n".join([*lines, "Next: memctl consolidate PATH, or memctl consolidate --discover"])
+    return "\n".join(lines)

@@ -67,6 +67,11 @@ def show(report: Report, as_json: bool, render: Callable[[Report], str]) -> None
         write(text.rstrip("\n") + "\n")
 
 
+def can_ask() -> bool:
+    """Say whether a person is there to read a question and answer it."""
+    return sys.stdin.isatty() and sys.stdout.isatty()
+
+
 def idle(text: str) -> str:
     """What to say when there was nothing to do: this on a terminal, and nothing under cron."""
     return text if sys.stdout.isatty() else ""

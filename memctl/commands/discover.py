@@ -9,13 +9,15 @@ from memctl.base.errors import MemctlError
 from memctl.base.paths import expanded, readable
 from memctl.commands.facts.from_files import remember_files
 from memctl.ingest.consolidate import consolidate
-from memctl.ingest.find_files import agent_homes, unreadable_stores, usual_places
+from memctl.ingest.exclusions import Exclusions
+from memctl.ingest.find_files import Walk, agent_homes, unreadable_stores, usual_places
 from memctl.ingest.importing import Importer
 from memctl.ingest.reports import ConsolidateReport, Found, FoundMemory
 from memctl.ingest.sources import add_sources, sources_of
+from memctl.projects import Projects
 from memctl.store import Store
 from memctl.workspace.checkouts import find_checkout
-from memctl.workspace.settings import folder_in
+from memctl.workspace.settings import folder_in, load_user_config
 
 if TYPE_CHECKING:
     from memctl.llm import Model
@@ -47,9 +49,9 @@ class StoredFinds(TypedDict):
     facts: int
 
 
-def discover(store: Store, model: "Model | None", since: str | None) -> Discovered:
-    """List the agents' logs, memory and rules, with what storing them would add."""
-    logs = _logs(store, model, since)
+def discover(store: Store, model: "Model | None", since: str | None, *, read_logs: bool) -> Discovered:
+    """List the agents' logs, memory and rules, with what storing them would add. Unread logs are only counted."""
+    logs = _logs(store, model, since, read_logs)
     files: list[FoundMemory] = []
     with Store(store.workspace, dry_run=True) as preview:
         for tool, path in _memory_places():
@@ -81,7 +83,7 @@ def follow_top_level_memory(store: Store) -> int:
         return 0
 
 
-def _logs(store: Store, model: "Model | None", since: str | None = None) -> list[Found]:
+def _logs(store: Store, model: "Model | None", since: str | None, read: bool) -> list[Found]:
     """List the agents' logs on this machine, with what importing them would add."""
     preview = Store(store.workspace, dry_run=True)
     preview.progress = store.progress
@@ -92,7 +94,11 @@ def _logs(store: Store, model: "Model | None", since: str | None = None) -> list
         ("SpecStory", Path.cwd() / ".specstory" / "history"),
     ]
     with preview:
-        found = [_measure(preview, agent, path, model, since) for agent, path in places if path.exists()]
+        found = [
+            _measure(preview, agent, path, model, since) if read else _count(preview, agent, path)
+            for agent, path in places
+            if path.exists()
+        ]
     for agent, path, advice in unreadable_stores():
         log.warning("%s keeps chats in %s, which memctl cannot read. %s", agent, readable(path), advice)
     for place in found:
@@ -114,6 +120,14 @@ def _memory_places() -> list[tuple[str, Path]]:
         *(("This project", here / name) for name in _PROJECT_RULES),
     ]
     return [(tool, path) for tool, path in places if path.exists()]
+
+
+def _count(store: Store, agent: str, path: Path) -> Found:
+    walk = Walk(store.workspace, Exclusions(load_user_config(), Projects(store)), [])
+    files = sum(1 for _ in walk.files(path))
+    return Found(
+        agent=agent, path=readable(path), is_source=False, files=files, conversations=0, messages=0, tokens=0, cost=None
+    )
 
 
 def _measure(preview: Store, agent: str, path: Path, model: "Model | None", since: str | None) -> Found:

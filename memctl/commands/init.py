@@ -9,8 +9,10 @@ from memctl.base.errors import MemctlError
 from memctl.base.text import plural
 from memctl.commands.discover import follow_top_level_memory
 from memctl.commands.sync import sync
+from memctl.index.scope import Scope
 from memctl.ingest.consolidate import consolidate
 from memctl.language.prose import listed
+from memctl.language.rules import is_correction, is_standing
 from memctl.records import times
 from memctl.records.facts import DOCUMENTS
 from memctl.store import Store
@@ -26,6 +28,8 @@ from memctl.workspace.transaction import archive_foreign_rows, transaction
 
 log = logging.getLogger(__name__)
 
+_MOST_RECURRING = 3
+
 
 class InitReport(TypedDict):
     workspace: str
@@ -33,6 +37,14 @@ class InitReport(TypedDict):
     facts: int  # Adopted from the files that were there.
     entries: int
     model: str | None  # If one was saved.
+
+
+class Recurring(TypedDict):
+    """A mistake of an agent's, or a direction of the user's, that several chats of a project had."""
+
+    kind: str  # "pitfall" or "direction".
+    project: str
+    text: str  # As a briefing has it, with the number of chats.
 
 
 def init(location: Location, *, clone: str | None, dry_run: bool) -> InitReport:
@@ -45,6 +57,25 @@ def init(location: Location, *, clone: str | None, dry_run: bool) -> InitReport:
             if notes := store.workspace.daily_notes():
                 report["entries"] += consolidate(store, notes)["entries"]
     return report
+
+
+def recurring(store: Store) -> list[Recurring]:
+    """List the few pitfalls, and the few directions, that came up in the most chats, in any project."""
+    scopes = [Scope(one.project) for one in store.index.projects() if one.project]
+    hints = store.index.read(lambda reader: [hint for scope in scopes for hint in reader.briefed_hints(scope)])
+    repeated = [hint for hint in hints if len(hint.chats) > 1]
+    # A correction that had to be repeated tells more than a request that is simply made often.
+    repeated.sort(key=lambda hint: (hint.kind == "direction" and not _corrects(hint.text), -len(hint.chats)))
+    return [
+        Recurring(kind=kind, project=hint.project, text=hint.text)
+        for kind in ("pitfall", "direction")
+        for hint in [hint for hint in repeated if hint.kind == kind][:_MOST_RECURRING]
+    ]
+
+
+def _corrects(quoted: str) -> bool:
+    said = quoted.partition('"')[2]
+    return is_correction(said) or is_standing(said)
 
 
 def _clone(root: Path, remote: str, dry_run: bool) -> InitReport:

@@ -3,6 +3,7 @@
 import logging
 import re
 import shlex
+import shutil
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypedDict
@@ -48,7 +49,7 @@ def connected_agents(root: Path) -> dict[str, str | None]:
         agent = agent_named(name)
         try:
             settings = SettingsFile(agent.hooks_file)
-            hooks = {event: _our_commands(_groups(settings, event)) for event, _ in agent.events}
+            hooks = _our_hooks(settings, agent)
         except MemctlError:
             continue
         if not any(hooks.values()):
@@ -61,6 +62,28 @@ def connected_agents(root: Path) -> dict[str, str | None]:
             or storing_problem(Workspace.open(root))
         )
     return found
+
+
+def installed_agents(root: Path) -> dict[str, str]:
+    """Find the agents on this machine, each with how it stands to this workspace."""
+    found = {}
+    for agent in map(agent_named, AGENTS):
+        folders = {agent.hooks_file.parent, agent.servers_file.parent} - {Path.home()}
+        if shutil.which(agent.name) or any(folder.is_dir() for folder in folders):
+            try:
+                found[agent.name] = _standing(agent, root)
+            except MemctlError:  # Trying to connect it will tell what is wrong with its settings.
+                found[agent.name] = "not connected"
+    return found
+
+
+def _standing(agent: Agent, root: Path) -> str:
+    hooks = _our_hooks(SettingsFile(agent.hooks_file), agent)
+    if not (commands := [command for found in hooks.values() for command in found]):
+        return "not connected"
+    if any(Path(workspace_in(command) or root) != root for command in commands):
+        return "connected to another workspace"
+    return "out of date" if _problem(hooks, root) else "connected"
 
 
 def _switched_off(settings: SettingsFile) -> str | None:
@@ -143,6 +166,10 @@ def _groups(settings: SettingsFile, event: str) -> list[dict[str, Any]]:
 def _handlers(group: dict[str, Any]) -> list[Any]:
     """List a group's handlers. Copilot has no groups, so there each is a handler itself."""
     return list(group.get("hooks", [group]))
+
+
+def _our_hooks(settings: SettingsFile, agent: Agent) -> dict[str, list[list[str]]]:
+    return {event: _our_commands(_groups(settings, event)) for event, _ in agent.events}
 
 
 def _our_commands(groups: list[dict[str, Any]]) -> list[list[str]]:

@@ -5,6 +5,7 @@ The choice of model comes from a flag, the environment or the user's config file
 
 import logging
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import TypedDict
 
@@ -29,6 +30,7 @@ __all__ = [
     "open_model",
     "set_up_model",
     "spent_today",
+    "try_command",
 ]
 
 log = logging.getLogger(__name__)
@@ -71,6 +73,12 @@ def set_up_model(name: str | None, command: str | None, dry_run: bool = False) -
     if not dry_run:
         save_user_config(model=name or None, model_command=command or None, **beside)
     return {"model": name or command or "", "config": str(config_path())}
+
+
+def try_command(command: str) -> None:
+    """Make one tiny call to a program that is not the model yet, and raise a ModelError unless it answers."""
+    backend = Command(replace(load_user_config(), model_command=command))
+    Model(backend, Meter(None, backend.name)).check()
 
 
 def _check_command(words: list[str]) -> None:
