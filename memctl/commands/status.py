@@ -25,7 +25,9 @@ from memctl.workspace.snapshot import Snapshot
 _WARN_AT = 0.8
 _WEEKS, _MOST_NAMED = 12, 5
 # Rough sizes, in tokens, for the estimate: each phase's prompt beside its sources, and its reply.
-_EXTRACTION, _RECONCILING = (700, 300), (6000, 1000)
+_EXTRACTION, _REVIEW = (2000, 1500), (6000, 1000)
+_TOKENS_PER_CALL, _CHATS_PER_CALL = 24_000, 10
+_SHOWN_OF_WORK = 0.15  # A model reads an agent's chat in brief.
 
 
 class Backlog(TypedDict):
@@ -118,11 +120,18 @@ def _working_tokens(store: Store, snapshot: Snapshot) -> int:
 
 def _backlog(store: Store, waiting: list[EntryHead], model: Model | None) -> Backlog:
     unread = [head for head in waiting if not head.has_facts]
-    chunks = len(unread) + len(store.index.uncovered())
-    batches = ceil((len(waiting) - len(unread) + chunks) / store.workspace.settings.dream_batch)
-    sent, written = (chunks * first + batches * second for first, second in zip(_EXTRACTION, _RECONCILING, strict=True))
-    sent += sum(head.source_tokens for head in unread) + store.index.uncovered_tokens()
-    return {"calls": chunks + batches, "tokens": sent + written, "cost": model.price(sent, written) if model else None}
+    uncovered = store.index.uncovered()  # The hooks stored these, so they are agents' chats.
+    shown = sum(head.source_tokens * (_SHOWN_OF_WORK if head.project else 1) for head in unread)
+    shown += store.index.uncovered_tokens() * _SHOWN_OF_WORK
+    unread_chats, chats = (
+        len({head.chat or head.id for head in heads}) + len(uncovered) for heads in (unread, waiting)
+    )
+    extractions = ceil(max(shown / _TOKENS_PER_CALL, unread_chats / _CHATS_PER_CALL))
+    reviews = ceil(chats / store.workspace.settings.dream_batch)
+    sent, written = (extractions * one + reviews * other for one, other in zip(_EXTRACTION, _REVIEW, strict=True))
+    sent += round(shown)
+    cost = model.price(sent, written) if model else None
+    return {"calls": extractions + reviews, "tokens": sent + written, "cost": cost}
 
 
 def _warnings(store: Store, snapshot: Snapshot, report: Status) -> Iterator[str]:

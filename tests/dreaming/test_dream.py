@@ -268,7 +268,7 @@ def test_a_cap_smaller_than_a_batch_still_makes_progress(memctl, workspace, mode
     configure(workspace, max_calls_per_run=1)
     for animal in ANIMALS[:3]:
         say(f"The {animal} is fed at dawn")
-    assert memctl("status", "--json").json["backlog"]["calls"] == 4
+    assert memctl("status", "--json").json["backlog"]["calls"] == 2
     model.answer = honest
     first = memctl("dream", "--json")
     assert (first.code, len(model.requests)) == (0, 1) and "max_calls_per_run" in first.json["stopped"]
