@@ -4,6 +4,7 @@ from enum import IntEnum
 from typing import cast
 
 from memctl.index import Index
+from memctl.index.corrections import in_its_project
 from memctl.records.times import instant
 from memctl.records.types import RAW_MARK, Entry, Evidence, Message
 
@@ -21,8 +22,8 @@ def sources_of(index: Index, entry: Entry) -> list[Message]:
     """Read an entry's messages in order. Another program's entry is its own source."""
     if entry["method"] == "foreign":
         return [as_message(entry["id"], entry["at"], entry["content"], _FOREIGN)]
-    found = index.records(entry["sources"])
-    return [cast(Message, found[id]) for id in entry["sources"] if id in found]
+    found, amended = index.records(entry["sources"]), index.amendments(entry["sources"])
+    return [cast(Message, in_its_project(found[id], amended)) for id in entry["sources"] if id in found]
 
 
 def as_message(id: str, at: str, text: str, source: str) -> Message:

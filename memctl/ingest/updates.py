@@ -14,8 +14,7 @@ from memctl.base.text import normalise
 from memctl.formats.chat import Chat
 from memctl.index import Index
 from memctl.ingest.clean import label
-from memctl.ingest.lines import end_unfounded_lines, restate
-from memctl.records.facts import Fact
+from memctl.ingest.lines import correct_lines
 from memctl.records.ids import MESSAGE, make_id
 from memctl.records.types import Amendment, Message
 from memctl.store import Store
@@ -64,7 +63,7 @@ def retire(index: Index, ids: set[str], amendment: Amendment) -> dict[str, Amend
 def apply(store: Store, update: Update) -> list[Message]:
     """Store an update, and return the records that were new."""
 
-    def plan(_: object, change: Change) -> list[Fact]:
+    def plan(_: object, change: Change) -> None:
         change.messages += update.messages
         alike: defaultdict[str, list[str]] = defaultdict(list)
         amendments = update.amendments | _of_entries(store.index, update.amendments)
@@ -73,12 +72,9 @@ def apply(store: Store, update: Update) -> list[Message]:
         for ids in alike.values():
             for start in range(0, len(ids), _IDS_PER_EVENT):
                 change.amend(ids[start : start + _IDS_PER_EVENT], **amendments[ids[0]])
-        return end_unfounded_lines(change, update.amendments, normalise("\n".join(update.still_said)))
+        correct_lines(change, update.amendments, normalise("\n".join(update.still_said)))
 
-    change, moved = store.write("consolidate", plan)
-    if moved:  # A line leaves its heading in one change, and comes in under another in the next.
-        store.write("consolidate", lambda _, change: restate(change, moved))
-    return change.messages
+    return store.write("consolidate", plan).change.messages
 
 
 def _of_entries(index: Index, amendments: Mapping[str, Amendment]) -> dict[str, Amendment]:

@@ -4,19 +4,25 @@ import json
 import logging
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from memctl.commands.forget.erase import Files
+from memctl.index.corrections import in_its_project
 from memctl.packing.shared_files import note_written, written_files
 from memctl.projects import Place, Projects
+from memctl.records.events import Event
 from memctl.records.facts import MEMORY
+from memctl.records.fold import fold
 from memctl.store import Store
 from memctl.workspace import jsonl, markdown
 from memctl.workspace.change import Change
 from memctl.workspace.git import Repository
 from memctl.workspace.headings import by_heading, project_named_by
-from memctl.workspace.layout import RECORD_FOLDERS
+from memctl.workspace.jsonl import Record
+from memctl.workspace.layout import LEDGER, RECORD_FOLDERS
+from memctl.workspace.shapes import check_for
 from memctl.workspace.skills import read_skills
 from memctl.workspace.snapshot import Snapshot
 
@@ -46,9 +52,15 @@ def agree_on_names(store: Store, repository: Repository, theirs: str) -> None:
 
 
 def _bindings_in(repository: Repository, commit: str) -> list[tuple[str, str]]:
-    records = (jsonl.decode(line) or {} for line in repository.lines_with('"repository"', commit, *RECORD_FOLDERS))
-    pairs = ((record.get("repository"), record.get("project")) for record in records)
-    return [(key, name) for key, name in pairs if isinstance(key, str) and isinstance(name, str)]
+    """List what each project is known by in a commit, with its name."""
+
+    def records(key: str) -> list[Record]:
+        lines = repository.lines_with(f'"{key}"', commit, *RECORD_FOLDERS)
+        return [record for line in lines if (record := jsonl.decode(line)) and key in record]
+
+    amended = fold(cast(Iterator[Event], filter(check_for(LEDGER), records("amendment")))).amendments
+    bound = (in_its_project(record, amended) for record in records("repository") if "id" in record)
+    return [(str(record["repository"]), str(record.get("project", ""))) for record in bound]
 
 
 def _keys_by_name(bindings: list[tuple[str, str]]) -> dict[str, set[str]]:
