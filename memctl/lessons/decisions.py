@@ -9,10 +9,11 @@ from memctl.cues import FILE
 from memctl.language.prompts import is_question
 from memctl.language.prose import opening, prose
 from memctl.language.rules import is_correction, is_rule
-from memctl.language.words import words
+from memctl.language.words import content_words, words
 from memctl.lessons.hints import Hint, Seen
 from memctl.records.work import Turn
 
+_CHATS_TO_FADE = 15
 _MOST_FILES = 2  # A turn that changed more was not about any one of them.
 _LONGEST_REQUEST, _LONGEST_OUTCOME = 260, 160
 _REASONS = vocabulary("because deliberately intentionally purpose since")
@@ -36,12 +37,14 @@ def decision_in(turn: Turn, own: list[str]) -> Decision | None:
     touched = dict.fromkeys(path for run in turn.calls for path in run.call.get("paths", []))
     named = [path for path in touched if any(PurePosixPath(path).name in sentence for sentence in stated)]
     paths = [path for path in named or turn.changed if not path.startswith(("/", "~", ".."))]
-    if not 0 < len(paths) <= _MOST_FILES:
+    reply = opening(prose(turn.outcome["text"]), _LONGEST_OUTCOME) if turn.outcome else ""
+    # Unless it names the file, the reply must show that this is what the change was for.
+    subject = content_words(" ".join(filter(_decides, stated)))
+    if not 0 < len(paths) <= _MOST_FILES or not (named or subject & content_words(" ".join([reply, *paths]))):
         return None
     said = " ".join(stated)
     said = said if len(said) <= _LONGEST_REQUEST else opening(" ".join(filter(_decides, stated)), _LONGEST_REQUEST)
-    done = f" Reply: {opening(prose(turn.outcome['text']), _LONGEST_OUTCOME)}" if turn.outcome else ""
-    return Decision(source=turn.request["id"], paths=paths, text=f'"{said}"{done}')
+    return Decision(source=turn.request["id"], paths=paths, text=f'"{said}"' + (reply and f" Reply: {reply}"))
 
 
 def _decides(sentence: str) -> bool:
@@ -51,9 +54,13 @@ def _decides(sentence: str) -> bool:
 
 
 def decisions(turns: list[Seen[Decision | None]]) -> Iterator[Hint]:
-    """Gather the latest decision about each file."""
+    """Gather the latest decision about each file. After many chats the code has moved on, and dream keeps what lasts."""
     taken: set[str] = set()
+    later: set[str] = set()
     for chat, at, decision in reversed(turns):
+        later.add(chat)
+        if len(later) > _CHATS_TO_FADE:
+            return
         if decision and (paths := [path for path in decision["paths"] if path not in taken]):
             taken.update(paths)
             text, cues = f"{', '.join(paths)}, {at[:10]}: {decision['text']}", tuple((FILE, (one,)) for one in paths)

@@ -22,9 +22,10 @@ from memctl.lessons.hints import Hint, Seen
 Tone = Literal["rule", "correction", "wish", "request"]
 
 _LONGEST, _LONGEST_HABIT = 220, 110  # Characters. A longer request is about its own task.
-_MOST_RANKED, _MOST_BRIEFED = 150, 40
+_MOST_RANKED, _MOST_BRIEFED = 120, 60
+_SAME = 0.75  # A sentence is left out if one that was chosen has this share of its terms.
 _TONE_WEIGHTS = {"rule": 5, "correction": 2.5, "wish": 0.7, "request": 0}
-_PHRASES_COUNTED = 3
+_PHRASES_COUNTED = 5
 _AFTER_QUOTING = 0.3  # What is left of a phrase's weight once a sentence that has it is chosen.
 _POINTING, _PARTICULAR = 0.8, 0.7  # Factors for a sentence that has "this" or "it"; a number or an address.
 _POINTERS = vocabulary("above here it that them there these this those")
@@ -37,6 +38,8 @@ _ASKING = vocabulary("can could should would")
 # A plain sentence with one of these reports something, and asks for nothing.
 _REPORTS = vocabulary("am are did had has have is it's looks seem seems that's was were")
 _WAIVER = r"(?i)\bno.verify\b|\bforce\b|\bskip|\bbypass|\bsudo\b|\bthis (?:once|time)\b|\bfor now\b"
+_HANDING_IN = vocabulary("commit deploy merge migrate publish push rebase release tag")
+_EVERYDAY_PROGRAMS = vocabulary("code gh git go just make open read time timeout touch")  # They are ordinary words too.
 _NUMBERING = r"^(?:[-*•]|\d{1,2}[.)]) "
 
 
@@ -111,17 +114,19 @@ def directions(turns: list[Seen[list[Said]]], project: str, commands: Iterable[s
     for sentence in sentences:
         for key in (*sentence.phrases, *((term,) for term in sentence.said["terms"])):
             chats[key].add(sentence.chat)
-    subjects = {name: terms for name in commands if (terms := _subject_of(name))}
+    names = {name: subject for name in commands if (subject := _subject_of(name))}
     for place, sentence in enumerate(_ranked(sentences, {key: len(found) for key, found in chats.items()})):
-        said, terms = sentence.said, set(sentence.said["terms"])
-        alike = _chats_alike(sentence, sentences)
-        text = f'"{said["text"]}" ({plural(len(alike), "chat") if len(alike) > 1 else sentence.at[:10]})'
-        least = 1 if said["tone"] in ("rule", "correction") else 2 if len(alike) > 1 else math.inf
-        about = (name for name, subject in subjects.items() if subject <= terms)
-        cues = tuple((COMMAND, (name,)) for name in about if len(terms.intersection(map(stem, words(name)))) >= least)
-        is_briefed = place < _MOST_BRIEFED
-        if is_briefed or cues:
-            yield Hint("direction", said["text"], text, sentence.at, alike, [said["source"]], is_briefed, cues)
+        said, alike = sentence.said, _chats_alike(sentence, sentences)
+        is_firm, spoken = said["tone"] in ("rule", "correction"), set(words(said["text"]))
+        about = (name for name, subject in names.items() if not spoken.isdisjoint(subject))
+        cues = tuple((COMMAND, (name,)) for name in about) if is_firm and len(said["text"]) <= _LONGEST_HABIT else ()
+        # A rule has its day, since a later one may overrule it.
+        note = plural(len(alike), "chat") if len(alike) > 1 else sentence.at[:10] if said["tone"] == "rule" else ""
+        text = f'"{said["text"]}" ({note})' if note else f'"{said["text"]}"'
+        if place < _MOST_BRIEFED or cues:
+            yield Hint(
+                "direction", said["text"], text, sentence.at, alike, [said["source"]], place < _MOST_BRIEFED, cues
+            )
 
 
 def _phrases(terms: list[str]) -> frozenset[tuple[str, ...]]:
@@ -149,14 +154,17 @@ def _ranked(sentences: list[_Sentence], chats: dict[tuple[str, ...], int]) -> It
     latest = {frozenset(one.said["terms"]): place for place, one in enumerate(sentences)}
     waiting = [(-value, -place) for place in latest.values() if (value := worth(sentences[place]))]
     heapq.heapify(waiting)
-    chosen = 0
-    while waiting and chosen < _MOST_RANKED:
+    chosen: list[set[str]] = []
+    while waiting and len(chosen) < _MOST_RANKED:
         place = heapq.heappop(waiting)[1]
         sentence = sentences[-place]
         if waiting and (now := (-worth(sentence), place)) > waiting[0]:
             heapq.heappush(waiting, now)
             continue
-        chosen += 1
+        terms = set(sentence.said["terms"])
+        if sentence.said["tone"] != "rule" and any(len(terms & other) >= _SAME * len(terms) for other in chosen):
+            continue
+        chosen.append(terms)
         weights |= {phrase: weights[phrase] * _AFTER_QUOTING for phrase in sentence.phrases if phrase in weights}
         yield sentence
 
@@ -170,5 +178,7 @@ def _chats_alike(sentence: _Sentence, sentences: list[_Sentence]) -> list[str]:
 
 
 def _subject_of(name: str) -> set[str]:
-    """Find the terms by which a person speaks of a command: "create" and "PR" for `gh pr create`."""
-    return {stem(word) for word in words(" ".join(name.split()[1:])) if is_content(word) and word != "run"}
+    """Find the words by which a person speaks of a command: `push` for `git push`, and `pip` for `pip install`."""
+    program, *verbs = name.split()
+    named = {word for word in verbs if word in _HANDING_IN}
+    return named if program in _EVERYDAY_PROGRAMS else {*named, program.rpartition("/")[2]}

@@ -5,17 +5,21 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate, groupby, pairwise
 
-from memctl.index.passages import CODE, Passage
+from memctl.index.passages import CODE, COMMANDS, Passage
 from memctl.index.reading import IndexReader, NotedTurn
 from memctl.index.schema import CHAT
 from memctl.index.scope import Scope
+from memctl.language.prompts import references
 from memctl.language.words import words
 from memctl.packing.budget import Size
 from memctl.packing.select import Selector
 from memctl.ranking.match import Match
 from memctl.ranking.query import Query
 
-_BEHIND = 3.0  # How far the score of a second turn may be behind that of the first.
+_BEHIND = 5.0  # How far the score of a second turn may be behind that of the first.
+_SPREAD = 7.0  # And that of a passage behind its turn's best.
+_SHARE_FOR_A_QUESTION, _SHARE_FOR_A_TASK = 0.2, 0.25  # Of the prompt's IDF, in one passage.
+_AFTER_AN_ERROR = ("fix", "after_error", "outcome_of_error")
 _TURNS_TO_SETTLE = 3
 _SENTENCE_END = r"[.!?:。！？][\"')”*`]*\Z"
 
@@ -28,14 +32,15 @@ def add_answers(
     found: dict[int, tuple[NotedTurn, list[Match]]] = {}
     others = []
     for match in matches:
-        if turn := turns.holding(match.passage):
-            found.setdefault(turn.keys.start, (turn, []))[1].append(match)
-        else:
+        if not (turn := turns.holding(match.passage)):
             others.append(match)
+        elif _tells_something(query, match):
+            found.setdefault(turn.keys.start, (turn, []))[1].append(match)
     # An entry repeats the facts that came from it.
     dreamed = {match.row.fact.entry for match in others if match.row and match.row.fact}
     selector.add_matches([match for match in others if match.passage.id not in dreamed], spare, cut=False)
-    ranked = sorted(found.values(), key=lambda one: -_score(one[1]))
+    answering = (one for one in found.values() if any(_is_about(query, match) for match in one[1]))
+    ranked = sorted(answering, key=lambda one: -_score(one[1]))
     close = [one for one in ranked if _score(one[1]) >= _score(ranked[0][1]) - _BEHIND]
     # Of the others, a later turn that corrects the agent comes first, since it may overturn the best.
     close[1:] = sorted(close[1:], key=lambda one: not (one[0].summary["corrects"] and one[0].time > close[0][0].time))
@@ -45,13 +50,36 @@ def add_answers(
         # What settled the matter goes in first, so that a proposal is never left alone for lack of room.
         settled = [passage for later in turns.settling(turn, best.thread) for passage in turns.ends(later)]
         if selector.add_together(turns.whole([*settled, *turns.ends(turn)[-1:], best]), _score(own)):
-            given.add(turn.keys.start)
+            given |= {match.passage.key for match in own if match.score >= _score(own) - _SPREAD}
             asked = turn.summary["request"]
             if turn.summary["is_request"] and not query.is_repeated_by(asked, words(asked)):
                 selector.add_together(turns.whole(turns.ends(turn)[:1]), None)
     for match in matches:
-        if (turn := turns.holding(match.passage)) and turn.keys.start in given:
+        if match.passage.key in given:
             selector.add_together(turns.whole([match.passage]), match.score)
+
+
+def _is_about(query: Query, match: Match) -> bool:
+    """Say whether a passage is itself on the prompt's subject. A long turn has most words somewhere, by chance."""
+    signals, text = match.signals, match.text_terms.lower
+    if not match.passage.is_work or any(
+        re.search(rf"(?<![\w.]){re.escape(one)}\b", text) for one in references(query.text)
+    ):
+        return True
+    share = max(signals.get(name, 0) for name in ("passage_terms", *_AFTER_AN_ERROR))
+    is_marked = signals.get("work_pairs") or signals.get("names_file") or signals.get("closing_of_edit")
+    least = _SHARE_FOR_A_QUESTION if query.intent.is_question else _SHARE_FOR_A_TASK
+    return share >= least / (2 if is_marked else 1) or ("meaning" in signals and match.direct and not share)
+
+
+def _tells_something(query: Query, match: Match) -> bool:
+    """Leave out an agent's remarks between its calls, and the commands that only happen to be in the turn."""
+    signals, passage = match.signals, match.passage
+    if any(map(signals.get, _AFTER_AN_ERROR)):
+        return True
+    if passage.form in COMMANDS:
+        return match.direct and (query.intent.asks_how or signals.get("passage_terms", 0) >= _SHARE_FOR_A_TASK)
+    return not signals.get("narration") or signals.get("passage_terms", 0) >= _SHARE_FOR_A_TASK
 
 
 def _score(matches: list[Match]) -> float:
