@@ -103,6 +103,10 @@ class Tools:
             str | None, Field(description='The current project by default; "" if it holds for all.')
         ] = None,
         replaces: Annotated[str | None, Field(description="The id of a fact that this one corrects.")] = None,
+        when: Annotated[
+            list[str] | str | None,
+            Field(description="Words of a prompt, command or error, or paths or globs. It is given only at those."),
+        ] = None,
     ) -> str:
         """Save a lasting fact for future chats: a decision, a preference, a hard-won fix. It is recorded as your word.
 
@@ -112,7 +116,13 @@ class Tools:
         with self._memory(is_named=bool(project) or looks_like_id(replaces or "")) as memory:
             project = memory.project if project is None and not replaces else project
             fact = memory.remember(
-                text, tag=tag or [], importance=importance, project=project, replaces=replaces, by="agent"
+                text,
+                tag=tag or [],
+                importance=importance,
+                project=project,
+                replaces=replaces,
+                when=when or (),
+                by="agent",
             )
         return _as_json(fact)
 

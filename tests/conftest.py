@@ -12,6 +12,7 @@ from unittest.mock import patch
 
 import pytest
 from fake_model import model  # noqa: F401
+from hooked_chat import chat  # noqa: F401
 from hypothesis import HealthCheck, settings
 
 from memctl.__main__ import main

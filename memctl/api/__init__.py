@@ -281,6 +281,8 @@ class Memory:
         pin: bool = False,
         project: str | None = None,
         replaces: str | None = None,
+        when: Sequence[str] = (),
+        before: Sequence[str] = (),
         by: Actor = "user",
     ) -> "Remembered":
         """Put a fact into MEMORY.md now. `replaces` names one that it corrects, by id or by words."""
@@ -294,6 +296,8 @@ class Memory:
             pin=pin,
             project=self._named(project),
             replaces=replaces,
+            when=_listed(when),
+            before=_listed(before),
             by=by,
             scope=self._scope,
         )

@@ -29,6 +29,14 @@ def remember(
     replaces: Annotated[
         str | None, typer.Option(metavar="ID|TEXT", help="The fact that this one corrects, or a message by its id.")
     ] = None,
+    when: Annotated[
+        list[str] | None,
+        typer.Option(metavar="WORDS|PATH", help="Give it only when a prompt, a call or an error has this. Repeatable."),
+    ] = None,
+    before: Annotated[
+        list[str] | None,
+        typer.Option(metavar="WORDS|PATH", help="Turn a chat's first such call back, once, with it as the reason."),
+    ] = None,
     tag: Annotated[list[str] | None, typer.Option(metavar="TAG", help="A label to filter by. Repeatable.")] = None,
     importance: Annotated[
         int | None, typer.Option(min=1, max=10, help="5 by default. From 8 up, it is in every pack and never fades.")
@@ -45,11 +53,13 @@ def remember(
     \b
     memctl remember "Deploys are frozen on Fridays" --tag ops
     memctl remember "Staging is on port 6543" --replaces "port 5432"
+    memctl remember "Run the slow tests first" --before "git push"
     memctl remember --file CLAUDE.md --dry-run
     """
-    if bool(words) == bool(file) or (file and replaces):
+    if bool(words) == bool(file) or (file and (replaces or when or before)):
         raise UsageError(
-            "Give either a fact or --file, and --replaces only with a fact.", fix="See: memctl remember -h"
+            "Give either a fact or --file, and --replaces, --when or --before only with a fact.",
+            fix="See: memctl remember -h",
         )
     with open_memory(context, dry_run=dry_run) as memory:
         if file:
@@ -57,7 +67,16 @@ def remember(
             output.show(read, as_json, lambda read: _from_files(read, dry_run))
             return
         text = text_or_stdin(" ".join(words or []))
-        fact = memory.remember(text, tag=tag or [], importance=importance, pin=pin, project=project, replaces=replaces)
+        fact = memory.remember(
+            text,
+            tag=tag or [],
+            importance=importance,
+            pin=pin,
+            project=project,
+            replaces=replaces,
+            when=when or [],
+            before=before or [],
+        )
     output.show(fact, as_json, lambda fact: _remembered(fact, dry_run))
     for old in [] if as_json else fact["similar"]:
         output.tell(f"This looks like an older version: {shorten(old['text'], 100)}")

@@ -8,10 +8,11 @@ from typing import TypedDict, cast
 
 from memctl.base.errors import MemctlError, UsageError
 from memctl.base.redaction import redact
-from memctl.base.text import clean, one_line, plural, shorten
+from memctl.base.text import clean, normalise, one_line, plural, shorten
 from memctl.commands.show import cited, find_id, show, view_in
 from memctl.index.scope import EVERYTHING, Scope
 from memctl.language.rules import is_standing
+from memctl.language.triggers import split_triggers, terms_in, with_triggers
 from memctl.language.words import content_words, is_content, words
 from memctl.projects import Projects
 from memctl.records.events import Event, FactDetails
@@ -57,15 +58,17 @@ def remember(
     pin: bool = False,
     project: str | None = None,
     replaces: str | None = None,
+    when: Sequence[str] = (),
+    before: Sequence[str] = (),
     by: Actor = "user",
     scope: Scope = EVERYTHING,
 ) -> Remembered:
-    """Add a fact or, with `replaces`, put it in the place of another, whose project, tags and pin it inherits.
+    """Add a fact or, with `replaces`, put it in place of another, whose project, tags, triggers and pin it inherits.
 
     `replaces` may be a message's id too.
     `scope` is what the caller may see of the other facts.
     """
-    wording = _as_fact(text)
+    wording = _with_triggers(_as_fact(text), when, before)
     check_importance(importance)
     project, labels = safe_line(project or "") or None, [safe for tag in tags if (safe := safe_line(tag))]
     details = FactDetails(importance=importance, tags=labels, project=project, section=project)
@@ -79,7 +82,9 @@ def remember(
 
     def plan(snapshot: Snapshot, change: Change) -> tuple[str, str | None]:
         change.by, change.repositories = by, projects.repositories()
-        if replaces is None:
+        if replaces is None and (same := _same_but_for_triggers(change.state, wording, project)):
+            id, old = _replace(change, same, wording, details), same.id
+        elif replaces is None:
             id, old = _add(change, wording, details, only_marks=bool(labels or importance or pin)), None
         elif looks_like_id(replaces) and replaces.startswith(MESSAGE):
             [message] = show(store, replaces, scope, context=0)["messages"]
@@ -166,6 +171,8 @@ def _replace_message(change: Change, message: Message, wording: str, details: Fa
 def _replace(change: Change, old: Fact, wording: str, given: FactDetails) -> str:
     """Supersede a fact, or hold the correction for the user. Return the id of the fact that holds afterwards."""
     state, project = change.state, given["project"] or old.project
+    if not split_triggers(wording)[1]:
+        wording += old.head.removeprefix(split_triggers(old.head)[0])
     # What the user has nested under the old line stays, under the new one.
     line = state.line_for_project(old.file, wording + old.text.removeprefix(old.head), project)
     id = fact_id(old.file, line)
@@ -271,6 +278,26 @@ def _pinnable(fact: Fact) -> Fact:
 def safe_line(text: str) -> str:
     """Make one line of a text, with no secret in it."""
     return one_line(redact(clean(text)))
+
+
+def _with_triggers(line: str, when: Sequence[str], before: Sequence[str]) -> str:
+    """Write triggers at the end of a line, if they will be read back as they were given."""
+    if not (when or before):
+        return line
+    terms = [[term for given in kind for term in terms_in(safe_line(given)) or [""]] for kind in (when, before)]
+    written = with_triggers(line, *terms)
+    if not {*terms[0], *terms[1]} <= {term for read in split_triggers(written)[1].values() for term in read}:
+        fix = "Give words, a path or a glob, with any brackets in pairs: --when 'npm publish, docs/'"
+        raise UsageError("A trigger is empty, too long, or has an unmatched bracket.", fix=fix)
+    return written
+
+
+def _same_but_for_triggers(state: State, wording: str, project: str | None) -> Fact | None:
+    """Find the line to which a text only adds or changes triggers."""
+    said, triggers = split_triggers(wording)
+    lines = (fact for fact in state.lines("live") if triggers and fact.project == project)
+    others = (fact for fact in lines if normalise(fact.head) != normalise(wording))
+    return next((fact for fact in others if normalise(split_triggers(fact.head)[0]) == normalise(said)), None)
 
 
 def _as_fact(text: str) -> str:
