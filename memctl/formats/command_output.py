@@ -220,11 +220,17 @@ def _errors(command: str, lines: list[str], only_looks: bool) -> list[str]:
     shows_files = bool(_SHOWS_FILES.search(command)) and not _SHOWS_A_LOG.search(command)
     errors, previous = [], ""
     for line in lines:
-        # Rust gives the reason on the line after the place.
-        if _is_error(line, shows_files) or ("panicked at" in previous and previous.endswith(":")):
+        if _is_error(line, shows_files) or _explains(previous, line):
             errors.append(line.removeprefix("E "))
         previous = line
     return errors
+
+
+def _explains(previous: str, line: str) -> bool:
+    """Tell whether a line is the reason for the one before: after the place of Rust's panic, or a failed git hook."""
+    if previous.startswith("- hook id: "):
+        return line.startswith("- ") and not line.startswith(("- exit code", "- duration"))
+    return "panicked at" in previous and previous.endswith(":")
 
 
 def _is_error(line: str, shows_files: bool) -> bool:

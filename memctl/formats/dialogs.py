@@ -7,7 +7,9 @@ import re
 from typing import Literal
 
 from memctl.formats.fields import Json, first, items, mapping, mappings, parsed, string
+from memctl.formats.notices import TURNED_BACK
 
+_OPENING = 400  # Characters.
 _BY_THE_USER = re.compile(
     r"(?:Error: )?(?:The user doesn't want to (?:proceed|take this action)|Permission for this tool use was denied"
     r"|(?:Exit code \d+\n)?\[Request interrupted by user"  # Claude Code
@@ -32,12 +34,14 @@ _NO_ANSWER = ("", "[No preference]", "Unanswered")
 def stopped_by(output: str) -> Literal["user", "agent"] | None:
     """Tell who refused or interrupted a call, if its result says that anyone did."""
     output = output.lstrip()
-    return "user" if _BY_THE_USER.match(output) else "agent" if _BY_THE_AGENT.match(output) else None
+    if _BY_THE_USER.match(output):
+        return "user"
+    return "agent" if _BY_THE_AGENT.match(output) or TURNED_BACK in output[:_OPENING] else None
 
 
 def reason_for_refusal(output: str) -> str:
     """Return what the user typed on refusing a tool, if anything."""
-    if not (start := _REASON.search(output, 0, 400)):
+    if not (start := _REASON.search(output, 0, _OPENING)):
         return ""
     reason = _AFTER_THE_REASON.split(output[start.end() :], maxsplit=1)[0].strip()
     return "" if reason.startswith(_NOT_A_REASON) else reason

@@ -2,6 +2,8 @@
 
 import re
 
+# Our own hook's reason for refusing a call.
+TURNED_BACK = "The user's memory (memctl) turned this call back, once. Take this into account, and then try again."
 # These hold nothing to keep.
 CLAUDE_CODE_NOISE = (
     "<local-command-",

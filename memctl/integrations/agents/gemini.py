@@ -46,8 +46,9 @@ class _Gemini(Agent):
     def reply(self, event: Event, context: str, notice: str) -> Payload:
         if event.kind != SUBAGENT:
             return super().reply(event, context, notice)
-        task = text_in(table_in(event.payload, "tool_input"), "prompt")
-        return {"hookSpecificOutput": {"hookEventName": "BeforeTool", "tool_input": {"prompt": f"{task}\n\n{context}"}}}
+        call = table_in(event.payload, "tool_input")
+        briefed = call | {"prompt": f"{text_in(call, 'prompt')}\n\n{context}"}
+        return {"hookSpecificOutput": {"hookEventName": "BeforeTool", "tool_input": briefed}}
 
     def refusal(self, event: Event, reason: str, notice: str) -> Payload:
         return {"decision": "deny", "reason": reason, "systemMessage": notice}
