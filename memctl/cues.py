@@ -43,16 +43,17 @@ class Act:
 def cues_of(db: sqlite3.Connection, act: Act) -> list[Cue]:
     """Find the cues that an act matches, whatever their project."""
     everything = "\n".join([act.text, act.tool, *act.output])
-    keys = [*keys_in("\n".join([everything, *act.paths])), *filter(None, map(signature, act.output))]
+    errors = {signature(line, with_names=named) for line in act.output for named in {True, "'" not in line}}
+    keys = [*keys_in("\n".join([everything, *act.paths])), *filter(None, errors)]
     query = "select kind, terms, item from cues where key in (select value from json_each(?)) order by item"
     found = list(map(Cue._make, db.execute(query, (json.dumps(keys),))))
     # A command or a prompt names its files among its words.
     paths = [*act.paths, *re.findall(r"[^\s'\"`@=:,;()<>|]*[./][^\s'\"`:,;()<>|]*\w", act.text)] if found else []
 
     def matches(kind: str, term: str) -> bool:
-        if kind == ERROR:
-            return True  # Its key is its whole signature.
-        if kind == COMMAND:
+        if kind == ERROR and term in errors:
+            return True
+        if kind in (COMMAND, ERROR):
             return bool(act.tool) and is_triggered(term, f"{act.tool} {act.text}", [])
         if kind == FILE:
             return bool(act.tool) and term in (path.replace("\\", "/").removeprefix("./") for path in paths)
@@ -61,8 +62,9 @@ def cues_of(db: sqlite3.Connection, act: Act) -> list[Cue]:
     return [cue for cue in found if all(matches(cue.kind, term) for term in cue.terms.split("\n"))]
 
 
-def signature(error: str) -> str:
+def signature(error: str, *, with_names: bool = True) -> str:
     """Reduce a line of an error to what is the same each time: no numbers, folders or colours. Too little is none."""
     line = re.sub(_ORIGIN, "", re.sub(_COLOUR, "", error) if "\x1b" in error else error)
+    line = line if with_names else re.sub(r"(?<!\w)'[^' ]+'", " ", line)
     words = re.findall(r"[^\W_]+", re.sub(_VARYING, " ", line).casefold())[:_SIGNATURE_WORDS]
     return " ".join(words) if len(words) > 2 else ""

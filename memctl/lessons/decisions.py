@@ -16,7 +16,7 @@ from memctl.records.work import Turn
 _CHATS_TO_FADE = 15
 _MOST_FILES = 2  # A turn that changed more was not about any one of them.
 _LONGEST_REQUEST, _LONGEST_OUTCOME = 260, 160
-_REASONS = vocabulary("because deliberately intentionally purpose since")
+_REASONS = vocabulary("because deliberately intentionally purpose")
 # A sentence with one of these steers how the work is handed in, and not what is in the file.
 _PROCEDURE = vocabulary("branch commit merge plan pr prs push review")
 
@@ -54,7 +54,7 @@ def _decides(sentence: str) -> bool:
 
 
 def decisions(turns: list[Seen[Decision | None]]) -> Iterator[Hint]:
-    """Gather the latest decision about each file. After many chats the code has moved on, and dream keeps what lasts."""
+    """Gather the latest decision about each file. After many chats the code has moved on."""
     taken: set[str] = set()
     later: set[str] = set()
     for chat, at, decision in reversed(turns):

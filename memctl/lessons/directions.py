@@ -23,6 +23,7 @@ Tone = Literal["rule", "correction", "wish", "request"]
 
 _LONGEST, _LONGEST_HABIT = 220, 110  # Characters. A longer request is about its own task.
 _MOST_RANKED, _MOST_BRIEFED = 120, 60
+_RECENT_CHATS = 4
 _SAME = 0.75  # A sentence is left out if one that was chosen has this share of its terms.
 _TONE_WEIGHTS = {"rule": 5, "correction": 2.5, "wish": 0.7, "request": 0}
 _PHRASES_COUNTED = 5
@@ -114,10 +115,13 @@ def directions(turns: list[Seen[list[Said]]], project: str, commands: Iterable[s
     for sentence in sentences:
         for key in (*sentence.phrases, *((term,) for term in sentence.said["terms"])):
             chats[key].add(sentence.chat)
+    recent = list(dict.fromkeys(turn.chat for turn in reversed(turns)))[:_RECENT_CHATS]
     names = {name: subject for name in commands if (subject := _subject_of(name))}
     for place, sentence in enumerate(_ranked(sentences, {key: len(found) for key, found in chats.items()})):
         said, alike = sentence.said, _chats_alike(sentence, sentences)
-        is_firm, spoken = said["tone"] in ("rule", "correction"), set(words(said["text"]))
+        # A correction that was not repeated, and is no longer recent, was about its own task.
+        is_firm = said["tone"] == "rule" or (said["tone"] == "correction" and (alike[1:] or sentence.chat in recent))
+        spoken = set(words(said["text"]))
         about = (name for name, subject in names.items() if not spoken.isdisjoint(subject))
         cues = tuple((COMMAND, (name,)) for name in about) if is_firm and len(said["text"]) <= _LONGEST_HABIT else ()
         # A rule has its day, since a later one may overrule it.

@@ -31,6 +31,8 @@ _GIVES_A_REASON = (
     r"|(?:un|in|il)(?:known|recogni[sz]ed|able|supported|valid|legal)|cannot|must|require\w*|out of)\b|n't\b"
     r"|error|fail|fatal|[^\x00-\u2000]"
 )
+# A check that did not fail, or a program's own hint on how to force it.
+_NO_CAUSE = r"(?i)^hint|(?:passed|skipped)$|^\W*hook id"
 _ORIGIN = r"^\S*: line \d+: |^\(eval\):|^/\S*sh: "
 
 
@@ -77,7 +79,8 @@ def calls_in(turn: Turn) -> Calls:
                 )
             )
         elif run.passed and not run.errors:
-            found["passed"] += [" ".join(words_of(step))[:_LONGEST_ERROR] for step in _steps(run)]
+            plain = (words for words in map(words_of, _steps(run)) if not overrides(words))
+            found["passed"] += [" ".join(words)[:_LONGEST_ERROR] for words in plain]
     return found
 
 
@@ -103,14 +106,16 @@ def _causes(run: Run, later: list[Run]) -> list[Cause]:
     found = []
     for line in dict.fromkeys(lines if steps else []):
         is_reason = re.search(_GIVES_A_REASON, line) or (run.errors == [line] and main_steps(run.command))
-        # A program's own hint on how to force it is left out, as a way out that forces is.
-        if is_reason and signature(line) and not re.search(_RED, line) and not line.lower().startswith("hint"):
-            named = max(steps, key=lambda step: len(_named_words(step, line)))
-            if _named_words(named, line):
-                found.append((line, named, True))
+        if is_reason and signature(line) and not re.search(_RED, line) and not re.search(_NO_CAUSE, line):
+            # An error that ends in a colon names what it is about on the next line.
+            error = "\n".join(lines[lines.index(line) :][:2]) if line.endswith(":") else line
+            named = max(steps, key=lambda step: len(_named_words(step, error)))
+            if _named_words(named, error):
+                found.append((error, named, True))
             elif line in run.errors:
-                found.append((line, _likeliest_step(run, parts_of(" ".join(lines))), False))
-    found.sort(key=lambda one: not one[2])
+                found.append((error, _likeliest_step(run, parts_of(" ".join(lines))), False))
+    # A line that only says "Failed" tells less than one that says why.
+    found.sort(key=lambda one: (not one[2], one[0].endswith("Failed")))
     return [_cause(run, later, *one) for one in found[:_MOST_CAUSES]]
 
 
@@ -128,14 +133,14 @@ def _named_words(step: str, error: str) -> list[str]:
         return rest if "cd" in said else []
     marked = [program.rpartition("/")[2], *(word for word in rest if not word.isalpha())]
     in_script = names_in(error) & parts_of(step) if '"…"' in rest else set()
-    return [*(word for word in marked if parts_of(word) and parts_of(word) <= said), *sorted(in_script)]
+    folders = [word for word in error.split() if "/" in word and any(one.startswith(f"{word}/") for one in rest)]
+    return [*(word for word in marked if parts_of(word) and parts_of(word) <= said), *folders, *sorted(in_script)]
 
 
 def _cause(run: Run, later: list[Run], error: str, step: str, is_named: bool) -> Cause:
     """Follow the calls after a failure to the first that passes with a step like the one that failed."""
     cause = Cause(error=error, step=step, is_named=is_named, then="", changed=[])
-    if any(map(is_refusal, run.errors)):
-        return cause
+    is_guarded = any(map(is_refusal, run.errors))
     between: list[Run] = []
     for other in (one for one in later if one.call.get("action") != "read"):
         if other.call.get("action") == "edit":
@@ -143,8 +148,10 @@ def _cause(run: Run, later: list[Run], error: str, step: str, is_named: bool) ->
         elif other.passed and not other.errors and (new := _like(step, other)):
             if not cause["changed"] and not _is_red(run) and len(between) < _CALLS_TO_A_WAY_OUT:
                 cause["then"] = _way_out(run, cause, between, other, new)
-            return cause
-        between.append(other)
+            # Past a guard, the one way that is surely harmless is to stage what it has put right, and try again.
+            is_restaged = cause["then"].startswith("git add ") and cause["then"].partition(" && ")[2] == step
+            return cause if is_restaged or not is_guarded else cause | {"then": "", "changed": []}
+        between += [other] * (not other.failed)
     return cause | {"changed": []}
 
 
@@ -162,12 +169,21 @@ def _way_out(run: Run, cause: Cause, between: list[Run], passed: Run, new: str) 
     if "test" in step and name_of(new) == name_of(step) and new != step and not cause["is_named"]:
         return ""  # Other tests passed.
     if quoted(new, cause["error"]) == quoted(step, cause["error"]):
-        done = [one for other in between if other.passed for one in main_steps(other.command)]
+        done = [one for other in between if other.passed for one in _acts(other, run)]
         before = [one for one in takewhile(new.__ne__, _steps(passed)) if main_steps(one) or one.startswith("cd ")]
         new = " && ".join(one for one in dict.fromkeys([*done, *before]) if one not in _steps(run))
         new += f" && {step}" if new else ""
+        if quoted(new, cause["error"]).count(quoted(step, cause["error"]).strip("`")) > 1:
+            return ""  # Only a script changed, in a part that is not quoted.
     added = set(words_of(f"{new} {passed.command}")) - set(words_of(run.command))
     return "" if overrides(added) else new
+
+
+def _acts(run: Run, failed: Run) -> list[str]:
+    """List what a call did that may have cleared the way for one that had failed."""
+    if "action" in run.call:
+        return main_steps(run.command)
+    return [] if "action" in failed.call else [run.call["name"]]
 
 
 class _Occurrence(NamedTuple):
@@ -204,16 +220,19 @@ def _grouped(turns: list[Seen[Calls]]) -> dict[str, list[_Occurrence]]:
     programs = defaultdict(set)
     for failure in (one for *_, one in failures if one["is_red"] or len(one["causes"]) > 1):
         for cause in (one for one in failure["causes"] if not one["is_named"]):
-            programs[signature(cause["error"])].add(name_of(cause["step"]).partition(" ")[0])
+            programs[_signature(cause)].add(name_of(cause["step"]).partition(" ")[0])
     groups = defaultdict(list)
     for place, turn, failure in failures:
         for cause in failure["causes"]:
-            error = signature(cause["error"])
-            if len(programs[error]) < _PROGRAMS_OF_NOISE:
-                subject = error if cause["is_named"] else f"{error}\n{name_of(cause['step'])}"
+            if len(programs[_signature(cause)]) < _PROGRAMS_OF_NOISE:
+                subject = _signature(cause) if cause["is_named"] else f"{_signature(cause)}\n{name_of(cause['step'])}"
                 groups[subject].append(_Occurrence(place, turn.chat, turn.at, failure, cause))
                 break
     return groups
+
+
+def _signature(cause: Cause, *, with_names: bool = True) -> str:
+    return signature(cause["error"].partition("\n")[0], with_names=with_names)
 
 
 def _chats(group: list[_Occurrence]) -> list[str]:
@@ -261,7 +280,7 @@ class _History:
 
 def _hint(subject: str, group: list[_Occurrence], shown: _Occurrence, history: _History) -> Hint:
     cause, chats, form = shown.cause, _chats(group), _failing_form(shown)
-    error = shorten(re.sub(_ORIGIN, "", cause["error"]), _LONGEST_ERROR).rstrip(".:")
+    error = shorten(re.sub(_ORIGIN, "", cause["error"]), _LONGEST_ERROR).rstrip(".:").removeprefix("- ")
     times = f"in {plural(len(chats), 'chat')}" if len(chats) > 1 else f"on {shown.at[:10]}"
     step = shown.failure["tool"] if shown.failure["tool"] and not cause["then"] else cause["step"]
     text = f"{quoted(step, error)} failed {times}: {error}."
@@ -271,11 +290,28 @@ def _hint(subject: str, group: list[_Occurrence], shown: _Occurrence, history: _
         text += f" It passed after changes to {listed(cause['changed'], _MOST_PATHS, ', ')}"
     holds = not (cause["changed"] or history.has_ended(form, group))
     recurs = holds and len(chats) > 1 and not history.has_faded(group[-1])
-    cues: list[tuple[str, tuple[str, ...]]] = [(ERROR, (signature(cause["error"]),))]
-    if recurs or (holds and form[1:]):
-        cues.append((COMMAND, form[:1] if recurs and " " in form[0] else form))
+    cues = [(ERROR, terms) for terms in _error_terms(cause)]
+    if holds and (terms := _warning_terms(shown, form, recurs)):
+        cues.append((COMMAND, terms))
     sources = list(dict.fromkeys(one.failure["source"] for one in (shown, *group)))
     return Hint("pitfall", subject, text, group[-1].at, chats, sources, recurs, tuple(cues))
+
+
+def _error_terms(cause: Cause) -> Iterator[tuple[str, ...]]:
+    """List the errors that bring a pitfall. One that says little, or is about another name, needs the same command."""
+    name, has_way_out = name_of(cause["step"]), cause["then"] or cause["changed"]
+    yield (_signature(cause),) if cause["is_named"] or has_way_out else (_signature(cause), name)
+    if cause["then"] and cause["is_named"] and _signature(cause, with_names=False) != _signature(cause):
+        yield _signature(cause, with_names=False), name
+
+
+def _warning_terms(one: _Occurrence, form: tuple[str, ...], recurs: bool) -> tuple[str, ...]:
+    """Choose the words of a command that bring a pitfall before its error does, if they are what is at fault."""
+    name, then = form[0], one.cause["then"]
+    if any(word.startswith("-") for word in form[1:]):
+        return (name,) if recurs and " " in name else form
+    is_replaced = bool(then) and name not in then and (" " in name or one.cause["is_named"])
+    return form if is_replaced or (recurs and (one.cause["is_named"] or not then)) else ()
 
 
 def _failing_form(one: _Occurrence) -> tuple[str, ...]:
