@@ -17,7 +17,7 @@ from memctl.index.passages import BODY, LONGEST, SECTION, Part, split
 from memctl.index.schema import ENTRY, FACT, LISTED, PROSE, SKILL, column, get_meta, listed, project_names, set_meta
 from memctl.index.threads import RecordLine, ThreadWriter
 from memctl.language.boilerplate import is_unfilled, is_unticked_choice, says_something, without_comments
-from memctl.records.facts import DOCUMENTS, MEMORY, Fact, is_working
+from memctl.records.facts import DOCUMENTS, MEMORY, USER, Fact, is_working
 from memctl.records.ids import fact_id, make_id
 from memctl.workspace import markdown
 from memctl.workspace.headings import project_named_by
@@ -144,9 +144,12 @@ def _procedure(name: str, steps: list[markdown.Block], project: str | None) -> P
 
 
 def _is_unfilled(fact: Fact) -> bool:
+    """Only a line that was found in a file can be a blank. One that was remembered or dreamed is meant."""
+    if fact.pinned or not (fact.protected or fact.by == "foreign"):
+        return False
     text = without_comments(fact.text)
     is_choice = fact.file != MEMORY and is_unticked_choice(text, fact.section)
-    return not fact.pinned and (is_choice or is_unfilled(text) or not says_something(text))
+    return is_choice or is_unfilled(text, in_form=fact.file == USER) or not says_something(text)
 
 
 def _prose(snapshot: Snapshot) -> Iterator[PendingRow]:
@@ -155,7 +158,9 @@ def _prose(snapshot: Snapshot) -> Iterator[PendingRow]:
         for block in [*outline.prose, *_repeats(outline.items)]:
             safe, section = without_comments(redact(block.text)), redact(block.section)
             # A paragraph that ends in a colon introduces what follows it.
-            if says_something(safe) and (safe.rstrip("*_").endswith(":") or not is_unfilled(safe)):
+            if says_something(safe) and (
+                safe.rstrip("*_").endswith(":") or not is_unfilled(safe, in_form=name == USER)
+            ):
                 project = project_named_by(section, snapshot.projects) if name == MEMORY else None
                 record = {"id": make_id("p", name, section, safe), "at": _TIMELESS, "project": project}
                 line = _Line(record, safe, _section(section))

@@ -8,7 +8,8 @@ _CODE_OR_COMMENT = re.compile(r"(```.*?(?:```|\Z)|`[^`\n]*`)|<!--.*?(?:-->|\Z)",
 _LABEL = r"[^:：]{1,60}[:：]"
 # A hint in brackets has several words, and no number unless it gives an example.
 _HINT = r"(?:optional|(?:[^\W\d][^\d()\[\]<>]* [^\d()\[\]<>]+)|[^()\[\]]*\be\.g\.[^()\[\]]*)"
-_BLANK = re.compile(rf"(?:{_LABEL} ?)?(?:[(\[<]{_HINT}[)\]>]|\{{\{{[^{{}}]*\}}\}}|tbd|\.{{3}}|…)|{_LABEL}", re.I)
+_BLANK = rf"[(\[<]{_HINT}[)\]>]|\{{\{{[^{{}}]*\}}\}}|tbd|\.{{3}}|…"
+_BARE_BLANK, _FIELD = re.compile(rf"{_BLANK}|{_LABEL}", re.I), re.compile(rf"{_LABEL} ?(?:{_BLANK})", re.I)
 _UNTICKED = re.compile(r"\[ ?\] \S+(?: \S+){0,4}")
 _TASKS = re.compile(r"\b(?:to[ -]?dos?|tasks?|goals?|next|open|plans?|check ?lists?)\b", re.I)
 _LONGEST_BLANK = 300
@@ -24,9 +25,15 @@ def says_something(text: str) -> bool:
     return bool(text.strip("-*_=~ \t\n"))
 
 
-def is_unfilled(text: str) -> bool:
-    """Say whether a block is a form's blank, such as `**Name**: (your name)` or a label with nothing after it."""
-    return len(text) <= _LONGEST_BLANK and _BLANK.fullmatch(one_line(re.sub(r"[*_]", "", text))) is not None
+def is_unfilled(text: str, *, in_form: bool = True) -> bool:
+    """Say whether a block is only a hint in brackets, or a label with nothing after it.
+
+    A label with a hint, such as `**Name**: (your name)`, is a blank in a form. Elsewhere it gives a format.
+    """
+    if len(text) > _LONGEST_BLANK:
+        return False
+    plain = one_line(re.sub(r"[*_]", "", text))
+    return bool(_BARE_BLANK.fullmatch(plain) or (in_form and _FIELD.fullmatch(plain)))
 
 
 def is_unticked_choice(text: str, section: str) -> bool:

@@ -17,7 +17,7 @@ from memctl.base.tokens import count_tokens
 from memctl.evidence.restatement import restatement_key
 from memctl.formats import shared_block
 from memctl.formats.memory_files import markdown_items
-from memctl.language.boilerplate import is_unfilled, without_comments
+from memctl.language.boilerplate import without_comments
 from memctl.language.words import sentences
 from memctl.packing.shared_files import note_written, written_files
 from memctl.projects import Projects
@@ -152,7 +152,7 @@ def _groups(store: Store, snapshot: Snapshot, project: str, rest: str) -> Iterat
         if projects.aliased(fact.project or top).casefold() != project.casefold():
             continue
         text = _shareable(line.text, fact.project or project)
-        if not (is_personal(fact) or has_expired(fact, today) or fact.id in disputed or is_unfilled(text) or not text):
+        if not (is_personal(fact) or has_expired(fact, today) or fact.id in disputed or not text):
             is_named = projects.aliased(top).casefold() == project.casefold()
             facts[line.item.start] = fact
             items.append(replace(line.item, text=text, section=below if is_named else line.item.section))

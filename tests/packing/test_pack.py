@@ -361,3 +361,14 @@ def test_a_summary_of_no_budget_is_an_empty_pack(memctl, model):
     say("Lunch is at noon.")
     result = memctl("pack", "lunch", "--budget", "0", "--summarize")
     assert (result.code, result.out, model.requests) == (0, "", [])
+
+
+def test_a_format_is_packed_and_a_forms_blank_is_not(memctl, workspace):
+    remembered, written = "Commit subjects: <type and short summary>", "Branch names: <ticket and topic>"
+    memctl("remember", remembered)
+    memctl("remember", "(see the wiki for the rest)")
+    append(workspace / MEMORY, f"\n- {written}\n- (add facts here)\n")
+    append(workspace / USER, "\n- **Name**: (your name)\n")
+    packed = memctl("pack").out
+    assert remembered in packed and written in packed and "see the wiki" in packed
+    assert "your name" not in packed and "add facts" not in packed
