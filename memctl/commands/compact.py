@@ -76,7 +76,7 @@ def _record(digests: list[Entry], keep: int | None, trimmed: int, snapshot: Snap
 def _undigested(store: Store, in_view: set[str]) -> dict[tuple[str, str | None], list[str]]:
     """Group by period and project the entries that have left history.jsonl and are in no digest."""
     heads = store.index.entry_heads()
-    digests = store.index.records(head.id for head in heads if head.period)
+    digests = store.index.entries(head.id for head in heads if head.period)
     done = in_view | {source for entry in digests.values() for source in entry["sources"]}
     groups = defaultdict(list)
     for head in heads:
@@ -117,7 +117,7 @@ class _Writer:
     def write(
         self, store: Store, period: str, project: str | None, members: list[str], rejected: dict[str, list[str]]
     ) -> Entry:
-        found = cast(dict[str, Entry], store.index.records(members))
+        found = store.index.entries(members)
         entries = [found[id] for id in members if id in found]
         notes = _notes(entries, rejected)
         content = (not store.dry_run and self._by_model(period, notes)) or digest(notes, ENTRY_CHARACTERS)

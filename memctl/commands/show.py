@@ -108,8 +108,7 @@ def read_records(store: Store, snapshot: Snapshot, ids: list[str], scope: Scope)
         return [record for record in records if scope.shows(aliased(record.get("project") or ""), CHAT)]
 
     entries = {entry["id"]: entry for entry in snapshot.foreign} | store.index.entries(ids)
-    stored = {message["id"]: message for message in store.index.stored_versions(set(ids) - entries.keys())}
-    return shown(entries), shown(stored | store.index.messages(ids))
+    return shown(entries), shown(store.index.stored_by_id(ids) | store.index.messages(ids))
 
 
 def _change(store: Store, snapshot: Snapshot, wanted: str) -> Shown | None:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import takewhile
-from typing import Any, cast
+from typing import Any
 
 from memctl.base.text import one_line
 from memctl.formats.chat import Chat, RawMessage, Source
@@ -53,12 +53,11 @@ def store_messages(store: Store, messages: Sequence[Mapping[str, Any]]) -> list[
 
 def _whole(store: Store, messages: list[Message]) -> Iterator[Message]:
     """Yield the messages, each as a later version if `consolidate` has stored only part of its text."""
-    stored = store.index.records(message["id"] for message in messages if message["role"] == "tool")
+    stored = store.index.stored_by_id(message["id"] for message in messages if message["role"] == "tool")
     for message in messages:
         start = stored.get(message["id"])
         if start and "action" not in start and one_line(start["text"]) != one_line(message["text"]):
-            version = {"id": make_id(MESSAGE, message["id"], message["text"]), "whole_of": message["id"]}
-            yield cast(Message, start | dict(message) | version)
+            yield start | message | {"id": make_id(MESSAGE, message["id"], message["text"]), "whole_of": message["id"]}
         else:
             yield message
 
@@ -71,8 +70,8 @@ def _restored(store: Store, turns: list[RawMessage]) -> list[RawMessage]:
     """Put back the stored text of each result that compress shortened. One that was forgotten is left out."""
     for turn in turns:
         if turn.role == "tool" and (stub := _SHORTENED.match(turn.text)):
-            whole = store.index.records(store.index.resolve(stub[1]))
-            turn.text = next((record.get("text", "") for record in whole.values()), "")
+            whole = store.index.stored_by_id(store.index.resolve(stub[1]))
+            turn.text = next((record["text"] for record in whole.values()), "")
     return [turn for turn in turns if (turn.text or turn.media) and not turn.dropped]
 
 

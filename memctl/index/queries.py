@@ -110,6 +110,11 @@ class Index:
         """Read messages and entries as they are stored. An id that is unknown or erased is left out."""
         return {record["id"]: record for record in self._load(f"r.id in {LISTED}", listed(ids))}
 
+    def stored_by_id(self, ids: Iterable[str]) -> dict[str, Message]:
+        """Read the messages among these ids, as they are stored. An id that is unknown or erased is left out."""
+        found = self._load(f"r.id in {LISTED} and r.speaker not null", listed(ids))
+        return {message["id"]: cast(Message, message) for message in found}
+
     def resolve(self, prefix: str) -> list[str]:
         """Find the messages, entries, facts, notes and skills whose ids start with a prefix."""
         return self._column(

@@ -167,7 +167,7 @@ class Identities:
         if not (new := next((id for id, one in spoken.items() if id not in known and not one.dropped), None)):
             return None
         fork = make_id(CONVERSATION, conversation, new)
-        stored = self._index.records(set(self._index.conversation_ids(conversation)).difference(ids))
+        stored = self._index.stored_by_id(set(self._index.conversation_ids(conversation)).difference(ids))
         missing = [record["text"] for record in stored.values() if record["role"] in _SPEAKERS]
         if self._waiting.get(conversation, set()).difference(ids) or not _were_cut_off(missing, messages):
             return fork

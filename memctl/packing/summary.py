@@ -34,7 +34,7 @@ def summarize(store: Store, model: Model, query: str, left_over: list[Passage], 
         material = question + "".join(map(_line, sources))
         summary = checked_summary(model.ask_text(system, material), material)
         _commit(store, _entry(summary_id, shorten(summary, _LONGEST_ENTRY), sources))
-    return summary_id if store.index.records([summary_id]) else None
+    return summary_id if store.index.entries([summary_id]) else None
 
 
 def _within(passages: list[Passage], tokens: int) -> list[Passage]:

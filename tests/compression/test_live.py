@@ -22,7 +22,9 @@ def test_every_message_can_be_found_again_whole_by_its_ids(store):
 
     ids = store_messages(store, messages)
 
-    assert [[(found["role"], found["text"]) for found in map(store.index.records(own).get, own)] for own in ids] == [
+    assert [
+        [(found["role"], found["text"]) for found in map(store.index.stored_by_id(own).get, own)] for own in ids
+    ] == [
         [("system", "Be brief.")],
         [("user", "Look.")],
         [("assistant", "Looking."), ("tool", 'shell({"command": "ls"})')],
@@ -98,7 +100,7 @@ def test_compressing_an_imported_chat_adds_only_what_the_import_left_out(memctl,
     ids = store_messages(store, WITH_TOOLS)
     store_messages(store, [SYSTEM, SUMMARY, *WITH_TOOLS[-1:], {"role": "assistant", "content": "Noted."}])
     assert texts(workspace) == [*before, "Be brief.", LONG_RESULT[0]["content"], "Noted."]
-    assert store.index.records(ids[3])[ids[3][0]]["text"].endswith("the end")
+    assert store.index.stored_by_id(ids[3])[ids[3][0]]["text"].endswith("the end")
 
 
 def test_protecting_a_tool_that_was_never_called_is_pointed_out(memctl, workspace):

@@ -17,7 +17,8 @@ OTHER, ARCHIVE = "memory/transcripts/2025-06/t2-001.jsonl", "memory/archive/2025
 
 def message(n, conversation="t1", **more):
     at = f"2025-06-{n % 28 + 1:02}T10:00:00+00:00"
-    return {"id": f"m{n:04}", "conversation": conversation, "at": at, "role": "user", "text": f"word{n} said"} | more
+    said = {"role": "user", "text": f"word{n} said", "source": "chat.json"}
+    return {"id": f"m{n:04}", "conversation": conversation, "at": at} | said | more
 
 
 def entry(n, *sources, **more):
@@ -51,7 +52,7 @@ def test_records_come_back_whole_and_in_order(index):
 
     assert index.conversation_ids("t1") == ["m0001", "m0002", "m0003"]
     assert index.conversation("t1")[1]["later"] == "a key from a newer release"
-    assert index.records(["m0003", "missing"]) == {"m0003": message(3)}
+    assert index.stored_by_id(["m0003", "missing"]) == {"m0003": message(3)}
     assert index.resolve("m000") == ["m0001", "m0002", "m0003"]
     assert index.counts() == {"messages": 3, "conversations": 1, "entries": 0}
 
@@ -104,7 +105,7 @@ def test_a_file_replaced_behind_the_index_is_not_misread(index):
     write(index, JUNE, message(1), message(2))
     (index.workspace.root / JUNE).write_text(json.dumps(message(2)) + "\n")
 
-    assert index.records(["m0001", "m0002"]) == {"m0002": message(2)}
+    assert index.stored_by_id(["m0001", "m0002"]) == {"m0002": message(2)}
 
 
 @pytest.mark.parametrize("spared", [0, 100, 8192])

@@ -146,7 +146,7 @@ def test_only_clear_answers_and_none_twice(workspace):
         first = relevant("which port does the staging database use?")
         assert [item["text"] for item in first["items"]] == ["The staging database listens on port 6543."]
         assert relevant("staging database port", exclude=first["keys"])["text"] == ""
-        own = store.index.records([first["items"][0]["id"]]).popitem()[1]["conversation"]
+        own = store.index.stored_by_id([first["items"][0]["id"]]).popitem()[1]["conversation"]
         assert relevant("staging database port", Scope(own_chats=(own,)))["text"] == ""
         assert relevant("thanks, go ahead")["text"] == ""
         assert relevant("write a parser for the water company's invoices")["text"] == ""
@@ -165,7 +165,7 @@ def test_a_summary_is_made_once_and_linked_to_its_sources(memctl, workspace, mod
     assert (len(model.requests), git(workspace, "rev-parse", "HEAD")) == (1, head)
     with Store.open(workspace) as store:
         (summary,) = (head.id for head in store.index.entry_heads() if head.method == "digest")
-        sources = store.index.records(store.index.records([summary])[summary]["sources"]).values()
+        sources = store.index.stored_by_id(store.index.entries([summary])[summary]["sources"]).values()
     assert sources
     assert all(source["text"] in model.requests[0].user and source["text"] not in first.out for source in sources)
 

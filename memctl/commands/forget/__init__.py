@@ -238,7 +238,7 @@ def _conversation(store: Store, wanted: str) -> str:
     """Find a conversation by its own id, or by that of any of its messages."""
     if wanted.startswith("m"):
         message = one_id(wanted, store.index.resolve(wanted))
-        return str(store.index.records([message])[message]["conversation"])
+        return store.index.stored_by_id([message])[message]["conversation"]
     names = {name.rpartition("/")[2].partition("-")[0] for name in store.workspace.files(TRANSCRIPTS)}
     if not looks_like_id(wanted):
         raise MemctlError(f"{wanted!r} is not an id.", fix="Give the id of any message in the conversation.")
