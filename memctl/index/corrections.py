@@ -40,7 +40,7 @@ def write_corrections(db: sqlite3.Connection, state: "State") -> None:
         successor = state.facts.get(fact.successor or "")
         # A line that was only reworded rests on the same words as its successor, and they are still true.
         kept = {item["id"] for item in successor.evidence} if successor else set()
-        for item in (item for item in fact.evidence if item["id"] not in kept):
+        for item in (item for item in (*fact.evidence, *fact.repeats) if item["id"] not in kept):
             found[item["id"]].setdefault("endings", []).append({"quote": item["quote"], "at": fact.ended or fact.said})
     wanted = {(id, json.dumps(correction, sort_keys=True)) for id, correction in found.items()}
     stored = set(db.execute("select id, value from corrections"))

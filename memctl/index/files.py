@@ -8,11 +8,12 @@ from itertools import accumulate, groupby
 from typing import Any, cast
 from zlib import crc32
 
+from memctl.base.text import clean, one_line
 from memctl.index.chats import turn_parts
 from memctl.index.corrections import as_shown, in_its_project, read_corrections
 from memctl.index.freshness import fingerprint, record_at
 from memctl.index.hints import turns_to_note
-from memctl.index.passages import Part, split
+from memctl.index.passages import Part, split, word_counts
 from memctl.index.schema import CHAT, DIGEST, ENTRY, EXTRACT, LISTED, SUMMARY, column, listed
 from memctl.index.threads import RecordLine, ThreadWriter
 from memctl.records.types import Message
@@ -167,8 +168,14 @@ class RecordFiles:
         counted = sources if entry["sources"] else listed([entry["id"]])
         tokens = column(db, f"select total(tokens) from records where id in {LISTED} and live and file", counted)[0]
         period = str(entry["period"]) if entry.get("period") else None
-        row = (n, entry["method"], period, "facts" in entry, tokens, sources)
-        db.execute("insert into entries values (?, ?, ?, ?, ?, ?)", row)
+        row = (n, entry["method"], period, "facts" in entry, tokens, sources, self._outcome(entry))
+        db.execute("insert into entries values (?, ?, ?, ?, ?, ?, ?)", row)
+
+    def _outcome(self, entry: Mapping[str, Any]) -> str | None:
+        if not entry.get("outcome"):
+            return None
+        texts = [one_line(clean(entry.get(key) or "")) for key in ("outcome", "open")]
+        return json.dumps([*texts, word_counts(" ".join(texts), self._workspace.settings.encoding)])
 
     def _unlink_entries(self, thread: int) -> None:
         for n in column(self._db, "select n from records join entries on record = n where thread = ?", thread):

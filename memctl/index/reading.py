@@ -8,7 +8,19 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from memctl import cues
 from memctl.base.text import clean
 from memctl.index.passages import COMMIT, EDIT, DocumentRow, Passage
-from memctl.index.schema import BLOCK_BITS, CHAT, FACT, LISTED, PLACE_BITS, PROSE, SKILL, column, get_meta, listed
+from memctl.index.schema import (
+    BLOCK_BITS,
+    CHAT,
+    ENTRY,
+    FACT,
+    LISTED,
+    PLACE_BITS,
+    PROSE,
+    SKILL,
+    column,
+    get_meta,
+    listed,
+)
 from memctl.index.scope import Scope
 from memctl.records.facts import Fact
 
@@ -70,6 +82,14 @@ class NotedTurn(NamedTuple):
     @property
     def ends(self) -> list[int]:
         return [*self.keys[: bool(self.summary["request"])], *([self.closing] if self.closing else [])]
+
+
+class NotedOutcome(NamedTuple):
+    """What a model said came of a chat, and what it left open."""
+
+    outcome: str
+    open: str
+    word_counts: dict[str, int]
 
 
 class StoredHint(NamedTuple):
@@ -276,6 +296,17 @@ class IndexReader:
                 query, (conversation, *parameters)
             )
         ]
+
+    def outcome_of(self, head: ChatHead, end: float) -> NotedOutcome | None:
+        """Read a chat's outcome, if one was told of it up to that instant and nothing in it has been corrected."""
+        query = f"""select r.id, outcome from threads t cross join records r on r.thread = t.n
+            cross join entries e on e.record = r.n where kind = '{ENTRY}' and latest = ? and r.project is ?
+            and outcome not null and exists (select 1 from records m join threads chat on chat.n = m.thread
+                                             where m.id = json_extract(e.sources, '$[0]') and chat.name = ?)
+            order by r.id"""
+        found = dict(self._db.execute(query, (end, head.project, head.id)))
+        outdated = self.outdated_entries(found) if found else set()
+        return next((NotedOutcome(*json.loads(told)) for id, told in found.items() if id not in outdated), None)
 
     def briefed_hints(self, scope: Scope) -> list[StoredHint]:
         """Read the hints that belong in the briefing of the scope's project, the best of each kind first."""

@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterable
 from typing import Any
 
-VERSION = 15
+VERSION = 16
 
 # A passage's key is its thread's number and then its place in the thread, so neighbours have neighbouring keys.
 PLACE_BITS = 24
@@ -66,7 +66,8 @@ create table repositories (thread integer, repository text, project text, primar
 create table corrections (id text primary key, value text) without rowid;
 
 create table entries (
-    record integer primary key, method text, period text, has_facts integer, source_tokens integer, sources text
+    record integer primary key, method text, period text, has_facts integer, source_tokens integer, sources text,
+    outcome text  -- Of the entry that tells what came of a chat.
 );
 create table sources (id text, entry integer, primary key (id, entry)) without rowid;
 
