@@ -5,7 +5,6 @@ from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
 from functools import partial
 from itertools import chain
-from typing import cast
 
 from memctl.base.text import plural
 from memctl.dreaming import dream_queue, merge_lines
@@ -183,7 +182,7 @@ class Dream:
     def _dream_batch(self, model: Model, reviewer: Reviewer, entry_ids: list[str]) -> list[str]:
         """Dream as many of the entries as one reply can cover, and return the rest."""
         found = {entry["id"]: entry for entry in self._foreign}
-        found |= cast(dict[str, Entry], self.store.index.records(entry_ids))
+        found |= self.store.index.entries(entry_ids)
         entries = [found[id] for id in entry_ids if id in found]
         sources = {entry["id"]: sources_of(self.store.index, entry) for entry in entries}
         self._extract(model, {e["id"]: sources[e["id"]] for e in entries if not self._has_sound_facts(e)})

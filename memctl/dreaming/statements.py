@@ -5,7 +5,6 @@ The lines are provisional and the entries stay pending, so a model that is added
 
 import re
 from contextlib import suppress
-from typing import cast
 
 from memctl.base.text import one_line, shorten
 from memctl.dreaming.edits import add_line
@@ -21,7 +20,7 @@ from memctl.language.words import content_words
 from memctl.records.facts import MEMORY, USER, Fact
 from memctl.records.fold import State
 from memctl.records.times import instant
-from memctl.records.types import Claim, Entry, Message
+from memctl.records.types import Claim, Message
 from memctl.workspace.change import Change
 
 _IMPORTANCE = 7
@@ -101,7 +100,7 @@ _SUBJECTS = {
 def explicit_findings(index: Index, entry_ids: list[str]) -> list[Finding]:
     """Find the users' explicit statements in these entries' messages."""
     findings = []
-    for entry in cast(dict[str, Entry], index.records(entry_ids)).values():
+    for entry in index.entries(entry_ids).values():
         sources = sources_of(index, entry)
         among_people = len({message.get("name") for message in sources if message["role"] == "user"}) > 1
         for message in sources:

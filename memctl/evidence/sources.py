@@ -22,7 +22,7 @@ def sources_of(index: Index, entry: Entry) -> list[Message]:
     """Read an entry's messages in order. Another program's entry is its own source."""
     if entry["method"] == "foreign":
         return [as_message(entry["id"], entry["at"], entry["content"], _FOREIGN)]
-    found, amended = index.records(entry["sources"]), index.amendments(entry["sources"])
+    found, amended = index.stored_by_id(entry["sources"]), index.amendments(entry["sources"])
     return [cast(Message, in_its_project(found[id], amended)) for id in entry["sources"] if id in found]
 
 

@@ -106,10 +106,6 @@ class Index:
         """Pick out the ids that have a tombstone."""
         return set(self._column(f"select id from tombstones where id in {LISTED}", listed(ids)))
 
-    def records(self, ids: Iterable[str]) -> dict[str, Record]:
-        """Read messages and entries as they are stored. An id that is unknown or erased is left out."""
-        return {record["id"]: record for record in self._load(f"r.id in {LISTED}", listed(ids))}
-
     def stored_by_id(self, ids: Iterable[str]) -> dict[str, Message]:
         """Read the messages among these ids, as they are stored. An id that is unknown or erased is left out."""
         found = self._load(f"r.id in {LISTED} and r.speaker not null", listed(ids))
