@@ -30,7 +30,7 @@ class EntryHead(NamedTuple):
     has_facts: bool  # It has a `facts` key, even an empty one: a model has read its sources.
     empty: bool
     source_tokens: int  # Of its own content, if it has no sources.
-    chat: int | None = None  # The same for the entries of one conversation.
+    chat: str | None = None  # The conversation of its sources.
 
 
 class Counts(TypedDict):
@@ -222,7 +222,8 @@ class Index:
         """List every entry, oldest first."""
         rows = self._rows(
             """select id, at, method, r.project, period, has_facts, parts, source_tokens,
-                (select min(thread) from records where id = json_extract(entries.sources, '$[0]'))
+                (select min(name) from records source join threads on threads.n = source.thread
+                 where source.id = json_extract(entries.sources, '$[0]'))
             from entries cross join records r on r.n = record join threads t on t.n = thread order by latest, id"""
         )
         return [EntryHead._make((*row[:5], bool(row[5]), not row[6], *row[7:])) for row in rows]

@@ -53,6 +53,7 @@ def fill(workspace, chance, encoding):
         {
             "id": f"m{chance.getrandbits(80):020x}",
             "conversation": f"t{n // 8}",
+            "source": "noise",
             "at": f"2025-03-{n // 16 + 1:02}T10:{n:02}:00+00:00",
             "role": chance.choice(["user", "assistant", "tool", "system"]),
             "name": chance.choice(["", "", "Ana", "李明", noise(chance, 2)]),
