@@ -1,1 +1,1 @@
-"""Cron, agent hooks and the MCP server."""
+"""Agents' hooks and settings, the nightly run, and `doctor`, which looks at them all."""

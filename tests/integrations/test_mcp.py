@@ -35,6 +35,11 @@ def test_the_official_client_drives_every_tool(memctl, workspace):
         assert json.loads(await call("why", text="port 6543"))["origin"]["by"] == "agent"
         assert json.loads(await call("used", ids=[fact["id"][:9]]))["ids"] == [fact["id"]]
 
+        assert json.loads(await call("search", query="staging", tag="ops", since="2020-01-01"))[0]["id"] == fact["id"]
+        for narrower in ({"tag": ["home"]}, {"since": "2999-01-01"}, {"until": "2020-01-01"}, {"as_of": "2020-01-01"}):
+            assert json.loads(await call("search", query="staging", **narrower)) == []
+        assert "YYYY-MM-DD" in await call("search", fails=True, since="last week")
+
         hits = json.loads(await call("search", query="certificate"))
         message = next(hit for hit in hits if hit["kind"] == "message")
         question, answer = json.loads(await call("show", id=message["id"]))["messages"]

@@ -116,7 +116,9 @@ def test_vm_prints_media_on_lines_of_their_own(memctl, workspace):
     ]
     message = {"id": "m12345678", "conversation": "t1", "at": on("2025-01-01"), "role": "user", "text": 'My "kiln"'}
     (workspace / "memory/transcripts").mkdir(exist_ok=True)
-    (workspace / "memory/transcripts/one.jsonl").write_text(json.dumps(message | {"media": media, "source": "a"}) + "\n")
+    (workspace / "memory/transcripts/one.jsonl").write_text(
+        json.dumps(message | {"media": media, "source": "a"}) + "\n"
+    )
     (workspace / USER).write_text("# Changed\n")
 
     assert memctl("pack", "kiln", "--format", "vm").out.split("\n")[1:5] == [
