@@ -4,7 +4,7 @@ import typer
 
 from memctl.base.text import plural
 from memctl.cli import output
-from memctl.cli.options import DryRun, Json, ModelName, NoLlm, open_memory, tell_if_no_model
+from memctl.cli.options import DryRun, JsonFlag, ModelName, NoLlm, open_memory, tell_if_no_model
 from memctl.records.ids import short
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ def compact_history(
     model: ModelName = None,
     no_llm: NoLlm = False,
     dry_run: DryRun = False,
-    as_json: Json = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Trim history.jsonl, and digest the weeks and months that left it.
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from memctl.cli import output
-from memctl.cli.options import DryRun, Json
+from memctl.cli.options import DryRun, JsonFlag
 from memctl.integrations.agents import AGENTS, agent_named
 from memctl.workspace.layout import Workspace
 
@@ -21,7 +21,7 @@ def connect(
     agent: Annotated[AgentName, typer.Argument(case_sensitive=False)],
     remove: Annotated[bool, typer.Option("--remove", help="Take the hooks and the server out again.")] = False,
     dry_run: DryRun = False,
-    as_json: Json = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Give an agent this memory: add memctl's hooks and MCP server to its settings.
 

@@ -5,7 +5,7 @@ import typer
 from memctl.base.errors import UsageError
 from memctl.base.text import plural
 from memctl.cli import output
-from memctl.cli.options import DryRun, Json, ModelName, NoLlm, open_memory, tell_if_no_model
+from memctl.cli.options import DryRun, JsonFlag, ModelName, NoLlm, open_memory, tell_if_no_model
 from memctl.cli.wording import spending
 from memctl.formats.registry import FORMATS
 from memctl.workspace.settings import config_path
@@ -39,7 +39,7 @@ def consolidate(
     model: ModelName = None,
     no_llm: NoLlm = False,
     dry_run: DryRun = False,
-    as_json: Json = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Read new messages from chats, agents' logs and notes, and write history entries for them.
 

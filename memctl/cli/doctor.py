@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from memctl.cli import output
-from memctl.cli.options import DryRun, Json, ModelName, NoLlm, open_memory
+from memctl.cli.options import DryRun, JsonFlag, ModelName, NoLlm, open_memory
 
 if TYPE_CHECKING:
     from memctl.integrations.doctor import Diagnosis
@@ -15,7 +15,7 @@ def doctor(
     model: ModelName = None,
     no_llm: NoLlm = False,
     dry_run: DryRun = False,
-    as_json: Json = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Check the files, cursors, index, git, model, hooks and schedule.
 

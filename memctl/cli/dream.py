@@ -9,7 +9,7 @@ import typer
 from memctl.base.errors import UsageError
 from memctl.base.text import one_line, plural, shorten
 from memctl.cli import output
-from memctl.cli.options import DryRun, Json, ModelName, NoLlm, open_memory, tell_if_no_model
+from memctl.cli.options import DryRun, JsonFlag, ModelName, NoLlm, open_memory, tell_if_no_model
 from memctl.cli.wording import diff, spending
 from memctl.records.ids import short
 from memctl.workspace.runs import IN_NIGHTLY_RUN
@@ -32,7 +32,7 @@ def dream(
     model: ModelName = None,
     no_llm: NoLlm = False,
     dry_run: DryRun = False,
-    as_json: Json = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Distil pending entries into MEMORY.md, USER.md, SOUL.md and skills.
 

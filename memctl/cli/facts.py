@@ -7,7 +7,7 @@ import typer
 from memctl.base.errors import UsageError
 from memctl.base.text import one_line, plural, shorten
 from memctl.cli import output
-from memctl.cli.options import DryRun, Json, open_memory, text_or_stdin
+from memctl.cli.options import DryRun, JsonFlag, open_memory, text_or_stdin
 from memctl.records.ids import short
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def remember(
         str | None, typer.Option(metavar="NAME", help="The one project that it holds for; . is this one.")
     ] = None,
     dry_run: DryRun = False,
-    as_json: Json = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Put a fact into MEMORY.md now.
 
@@ -106,7 +106,7 @@ def _from_files(report: "RememberedFiles", dry_run: bool) -> str:
     return "\n".join([*lines, f"{verb} {plural(len(report['added']), 'fact')} for {projects}{whose}.{known}"])
 
 
-def pin(context: typer.Context, wanted: Facts, dry_run: DryRun = False, as_json: Json = False) -> None:
+def pin(context: typer.Context, wanted: Facts, dry_run: DryRun = False, as_json: JsonFlag = False) -> None:
     """Keep facts in every pack, out of dream's reach.
 
     Example: memctl pin "frozen on Fridays"
@@ -116,7 +116,7 @@ def pin(context: typer.Context, wanted: Facts, dry_run: DryRun = False, as_json:
     _show(report, as_json, "Would pin" if dry_run else "Pinned")
 
 
-def unpin(context: typer.Context, wanted: Facts, dry_run: DryRun = False, as_json: Json = False) -> None:
+def unpin(context: typer.Context, wanted: Facts, dry_run: DryRun = False, as_json: JsonFlag = False) -> None:
     """Release pinned facts.
 
     Example: memctl unpin "frozen on Fridays"
@@ -130,7 +130,7 @@ def used(
     context: typer.Context,
     ids: Annotated[list[str], typer.Argument(metavar="ID...", help="Ids from `search` or `pack --ids`.")],
     dry_run: DryRun = False,
-    as_json: Json = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Report what helped, so that it ranks higher and stays.
 

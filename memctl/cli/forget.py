@@ -10,7 +10,7 @@ from memctl.api import Memory
 from memctl.base.errors import UsageError
 from memctl.base.text import clean, plural, shorten
 from memctl.cli import output
-from memctl.cli.options import DryRun, Json, open_memory, text_or_stdin
+from memctl.cli.options import DryRun, JsonFlag, open_memory, text_or_stdin
 from memctl.records.ids import short
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def forget(
     purge: Annotated[bool, typer.Option("--purge", help="Also rewrite git's history.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
     dry_run: DryRun = False,
-    as_json: Json = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Remove something for good, with all that was derived from it.
 

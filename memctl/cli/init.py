@@ -5,7 +5,7 @@ import typer
 from memctl.api import Memory
 from memctl.base.text import plural
 from memctl.cli import output
-from memctl.cli.options import DryRun, Json
+from memctl.cli.options import DryRun, JsonFlag
 
 if TYPE_CHECKING:
     from memctl.commands.init import InitReport
@@ -21,7 +21,7 @@ def init(
     ] = None,
     clone: Annotated[str | None, typer.Option(metavar="REMOTE", help="Join the workspace at this git remote.")] = None,
     dry_run: DryRun = False,
-    as_json: Json = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Create a workspace, adopt the files already there, or join one.
 

@@ -10,7 +10,7 @@ import typer
 from memctl.base.errors import UsageError
 from memctl.base.text import clean, plural, shorten
 from memctl.cli import output
-from memctl.cli.options import Json, open_memory
+from memctl.cli.options import JsonFlag, open_memory
 from memctl.records.events import traits_of
 from memctl.records.ids import short
 from memctl.records.times import local_minute
@@ -27,7 +27,7 @@ def log(
     limit: Annotated[int, typer.Option("--limit", "-n", min=1, metavar="N", help="How many to list.")] = 20,
     every: Annotated[bool, typer.Option("--all", help="Also list each change that only stored messages.")] = False,
     given: Annotated[bool, typer.Option("--given", help="Instead, list what the hooks gave to recent chats.")] = False,
-    as_json: Json = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """List the changes, newest first, with the edits that were refused and why.
 

@@ -11,7 +11,7 @@ from memctl.api import Memory
 from memctl.cli import output
 from memctl.workspace.settings import load_user_config
 
-Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would change, and change nothing.")]
 ModelName = Annotated[
     str | None, typer.Option("--model", metavar="NAME", help="A litellm model name, for this run only.")

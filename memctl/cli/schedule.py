@@ -7,7 +7,7 @@ import typer
 
 from memctl.base.errors import UsageError
 from memctl.cli import output
-from memctl.cli.options import DryRun, Json, open_memory
+from memctl.cli.options import DryRun, JsonFlag, open_memory
 from memctl.records.times import NIGHTLY_TIME
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def schedule(
     run: Annotated[bool, typer.Option("--run", help="Do the nightly run now.")] = False,
     if_due: Annotated[bool, typer.Option("--if-due", help="With --run: unless it has succeeded since --at.")] = False,
     dry_run: DryRun = False,
-    as_json: Json = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Sync, consolidate, dream and sync again every night, through cron or, on macOS, launchd.
 

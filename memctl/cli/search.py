@@ -8,7 +8,7 @@ from memctl.base.text import clean, one_line, shorten
 from memctl.cli import output
 from memctl.cli.options import (
     AsOf,
-    Json,
+    JsonFlag,
     Project,
     Since,
     Tags,
@@ -38,7 +38,7 @@ def search(
     until: Until = None,
     as_of: AsOf = None,
     tags: Tags = None,
-    as_json: Json = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Find facts, messages, entries and skills, best match first. With no query, list the chats, newest first.
 

@@ -7,7 +7,7 @@ import typer
 
 from memctl.base.text import clean, one_line, plural, shorten
 from memctl.cli import output
-from memctl.cli.options import Json, open_memory
+from memctl.cli.options import JsonFlag, open_memory
 from memctl.index.passages import speaker_label
 from memctl.records.ids import short
 from memctl.records.times import day_of, local_minute
@@ -26,7 +26,7 @@ def show(
     context: typer.Context,
     id: Annotated[str, typer.Argument(help="An id that memctl printed, its start, or an agent's session id.")],
     around: Annotated[int, typer.Option("--context", min=0, metavar="N", help="Messages before and after.")] = 3,
-    as_json: Json = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Read a message, entry or fact in its surroundings, or a whole chat turn by turn.
 
@@ -42,7 +42,7 @@ def why(
     wanted: Annotated[
         str, typer.Argument(metavar="TEXT|ID", help="A commit, PATH:LINE or PATH; a fact's id, or words only it has.")
     ],
-    as_json: Json = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Trace a fact back to what was said, or code to the chat that made it.
 

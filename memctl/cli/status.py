@@ -7,7 +7,7 @@ from rich.cells import cell_len, set_cell_size
 
 from memctl.base.text import clean, plural, shorten
 from memctl.cli import output
-from memctl.cli.options import Json, open_memory
+from memctl.cli.options import JsonFlag, open_memory
 from memctl.cli.wording import dollars, spending
 from memctl.records.times import day_of
 
@@ -18,7 +18,7 @@ _MOST_PROJECTS, _LONGEST_NAME = 15, 28
 _BARS = "·▁▂▃▄▅▆▇█"
 
 
-def status(context: typer.Context, as_json: Json = False) -> None:
+def status(context: typer.Context, as_json: JsonFlag = False) -> None:
     """Show what is stored, how full memory is, what waits and what it will cost.
 
     Example: memctl status

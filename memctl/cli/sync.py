@@ -4,7 +4,7 @@ import typer
 
 from memctl.base.text import plural
 from memctl.cli import output
-from memctl.cli.options import DryRun, Json, open_memory
+from memctl.cli.options import DryRun, JsonFlag, open_memory
 
 if TYPE_CHECKING:
     from memctl.commands.sync import SyncReport
@@ -16,7 +16,7 @@ def sync(
         str | None, typer.Argument(help="A git URL, folder or remote. The first one is remembered.")
     ] = None,
     dry_run: DryRun = False,
-    as_json: Json = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Pull, merge and push through a git remote.
 

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from memctl.cli import output
-from memctl.cli.options import DryRun, Json, open_memory
+from memctl.cli.options import DryRun, JsonFlag, open_memory
 from memctl.cli.wording import diff
 from memctl.records.ids import short
 
@@ -18,7 +18,7 @@ def undo(
         typer.Argument(help="Its id or its commit. Default: the latest that touched a fact, hand edits aside."),
     ] = None,
     dry_run: DryRun = False,
-    as_json: Json = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Revert one change, keeping later ones and your hand edits.
 

@@ -11,7 +11,7 @@ from collections import defaultdict
 from dataclasses import replace
 from itertools import takewhile
 
-from memctl.compression.messages import THINKING, Item, read_item
+from memctl.compression.messages import THINKING, ListItem, read_item
 from memctl.compression.tokens import MESSAGE_TOKENS, Count
 from memctl.formats.fields import Json, mapping, string
 
@@ -23,13 +23,13 @@ _OWN_BLOCKS = ("tool_use", "tool_result", "compaction", *THINKING)
 class AnthropicRules:
     """The changes that keep one request valid. They leave a list in another form as it is."""
 
-    def __init__(self, body: Json, items: list[Item], count: Count) -> None:
+    def __init__(self, body: Json, items: list[ListItem], count: Count) -> None:
         self._items, self._count = items, count
         self._drops_thinking = _binds_thinking(body)
         self._moves_system = "input" not in body and _is_anthropic(items) and _system_is_well_placed(items)
         self._opening = sum(1 for _ in takewhile(lambda item: item.role == "system", items))
 
-    def before_planning(self) -> list[Item]:
+    def before_planning(self) -> list[ListItem]:
         """Give the items without the thinking that cannot stay, and without what the model no longer sees."""
         start = max((item.position for item in self._items if item.holds_compaction), default=0)
         last_user = max((item.position for item in self._items if item.role == "user"), default=0)
@@ -42,7 +42,7 @@ class AnthropicRules:
                 items.append(plain)
         return items
 
-    def with_opening_restored(self, kept: list[Item], planned: list[Item], spare: int) -> list[Item]:
+    def with_opening_restored(self, kept: list[ListItem], planned: list[ListItem], spare: int) -> list[ListItem]:
         """Put the thinking back into the messages before the first change, as far as `spare` tokens allow."""
         restored = list(kept)
         for position, (item, plain, original) in enumerate(zip(kept, planned, self._items, strict=False)):
@@ -52,7 +52,7 @@ class AnthropicRules:
             restored[position] = original
         return restored
 
-    def with_system_placed(self, items: list[Item]) -> list[Item]:
+    def with_system_placed(self, items: list[ListItem]) -> list[ListItem]:
         """Move each system message that has lost its neighbours to the next valid place, joining those that meet."""
         turns = [item for item in items if not self._is_movable(item)]
         roles = [item.role for item in turns] + ["assistant"]
@@ -69,10 +69,10 @@ class AnthropicRules:
             turns.insert(place, read_item(group[-1].position, _joined(group), self._count))
         return turns
 
-    def _is_movable(self, item: Item) -> bool:
+    def _is_movable(self, item: ListItem) -> bool:
         return self._moves_system and item.role == "system" and item.position >= self._opening
 
-    def _without_thinking(self, item: Item) -> Item | None:
+    def _without_thinking(self, item: ListItem) -> ListItem | None:
         """Remove a message's thinking blocks, if the model requires it. None if the message holds nothing else."""
         has_blocks = any(block.get("type") in THINKING for block in item.blocks)
         if not self._drops_thinking or not (has_blocks or item.message.get("thinking_blocks")):
@@ -96,7 +96,7 @@ def _binds_thinking(body: Json) -> bool:
     return not version or (int(version[1]), int(version[2] or 0)) >= first_bound
 
 
-def _is_anthropic(items: list[Item]) -> bool:
+def _is_anthropic(items: list[ListItem]) -> bool:
     """Whether the list may be meant for Anthropic. Plain text under the roles user and assistant suits both."""
     if any(item.kind or item.role == "tool" or item.message["role"] == "developer" for item in items):
         return False
@@ -104,14 +104,14 @@ def _is_anthropic(items: list[Item]) -> bool:
     return not opens_with_system or any(block.get("type") in _OWN_BLOCKS for item in items for block in item.blocks)
 
 
-def _system_is_well_placed(items: list[Item]) -> bool:
+def _system_is_well_placed(items: list[ListItem]) -> bool:
     roles = [item.role for item in items] + ["assistant"]
     opening = next(place for place, role in enumerate(roles) if role != "system")
     inner = (place for place in range(opening, len(items)) if roles[place] == "system")
     return all((roles[place - 1], roles[place + 1]) == ("user", "assistant") for place in inner)
 
 
-def _joined(group: list[Item]) -> Json:
+def _joined(group: list[ListItem]) -> Json:
     """Make one system message of several. It never expires, since the earlier ones did not."""
     if len(group) == 1:
         return group[0].message

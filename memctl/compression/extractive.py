@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Literal
 
 from memctl.base.text import shorten
-from memctl.compression.messages import Item
+from memctl.compression.messages import ListItem
 from memctl.compression.tokens import Count
 from memctl.formats.command_output import error_lines
 from memctl.formats.noise import without_injected
@@ -16,7 +16,7 @@ from memctl.language.markup import without_code
 from memctl.language.rules import is_direction
 from memctl.language.words import sentences
 
-Kind = Literal["file", "identifier"]
+NameKind = Literal["file", "identifier"]
 
 _LONGEST_NAME = 160
 _MOST_ERRORS = 2
@@ -32,7 +32,7 @@ def names_in(text: str) -> list[str]:
 
 
 @lru_cache(maxsize=100_000)
-def kind_of(name: str) -> Kind | None:
+def kind_of(name: str) -> NameKind | None:
     if not 3 < len(name) <= _LONGEST_NAME:
         return None
     if _FILE.fullmatch(name) and not name.replace("/", "").isdigit():
@@ -60,7 +60,7 @@ _PLAN = re.compile(r"\b(?:next|remaining|still need|i['’]ll|i will)\b", re.I)
 class Notes:
     """Candidates under each heading, with their worth, in the order met."""
 
-    def __init__(self, earlier: str, cut: list[Item], kept_text: str) -> None:
+    def __init__(self, earlier: str, cut: list[ListItem], kept_text: str) -> None:
         self._worth: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._fold(earlier)
         opening = next((item for item in cut if item.is_request), None) if not earlier else None
@@ -116,7 +116,7 @@ class Notes:
                     self._worth[heading][note] = round(_value(note, heading) + 2 + _FOLDED_WORTH * is_goal)
         self._worth[NEXT].clear()
 
-    def _read(self, item: Item, lateness: float, is_opening: bool) -> None:
+    def _read(self, item: ListItem, lateness: float, is_opening: bool) -> None:
         heading = ASKED if item.role == "user" else DONE
         for number, sentence in enumerate(_sentences(item.speech)):
             value = _value(sentence, heading) + _FOLDED_WORTH * (is_opening and number < 2)

@@ -26,7 +26,7 @@ _OUTPUTS |= {"tool_search_output", "program_output", "mcp_approval_response"}
 _NOT_ARGUMENTS = ("type", "id", "call_id", "name", "status", "result", "fingerprint")
 
 
-class ToolCall(NamedTuple):
+class ListedCall(NamedTuple):
     """A call to a tool."""
 
     id: str | None  # None when the provider ran the tool, and no result follows.
@@ -34,7 +34,7 @@ class ToolCall(NamedTuple):
     arguments: object
 
 
-class ToolResult(NamedTuple):
+class ListedResult(NamedTuple):
     """What a tool returned."""
 
     call: str
@@ -44,7 +44,7 @@ class ToolResult(NamedTuple):
 
 
 @dataclass
-class Item:
+class ListItem:
     """One entry of the list."""
 
     position: int
@@ -53,8 +53,8 @@ class Item:
     tokens: int
     kind: str = ""  # The type of a Responses item that is not a message.
     speech: str = ""
-    calls: list[ToolCall] = field(default_factory=list)
-    results: list[ToolResult] = field(default_factory=list)
+    calls: list[ListedCall] = field(default_factory=list)
+    results: list[ListedResult] = field(default_factory=list)
     thinks: bool = False
 
     @property
@@ -84,13 +84,13 @@ class Item:
         return [self.speech, *asked, *(result.text for result in self.results)]
 
 
-def read_item(position: int, message: object, count: Count) -> Item:
+def read_item(position: int, message: object, count: Count) -> ListItem:
     """Check and read one entry. `position` is its place in the input."""
     if not isinstance(message, dict):
         raise _unreadable(position, f"is {type(message).__name__}, not an object")
     if kind := _item_type(message):
-        return _read_typed(Item(position, message, "system", message_tokens(message, count), kind))
-    item = Item(position, message, _role(position, message), message_tokens(message, count))
+        return _read_typed(ListItem(position, message, "system", message_tokens(message, count), kind))
+    item = ListItem(position, message, _role(position, message), message_tokens(message, count))
     if item.role == "tool":
         item.results = [_result(message)]
     else:
@@ -103,7 +103,7 @@ def read_item(position: int, message: object, count: Count) -> Item:
     return item
 
 
-def storable(item: Item) -> Json:
+def storable(item: ListItem) -> Json:
     """Give the entry in a form that the workspace stores. It knows a function's calls, not each built-in tool's."""
     if item.kind in _CALLS - {"function_call", "custom_tool_call"}:
         (call,) = item.calls
@@ -121,7 +121,7 @@ def _item_type(message: Json) -> str:
     return "" if kind == "message" or string(message.get("role")).lower() in _ROLES else kind
 
 
-def _read_typed(item: Item) -> Item:
+def _read_typed(item: ListItem) -> ListItem:
     message, kind = item.message, item.kind
     if kind == "reasoning":
         item.role, item.thinks = "assistant", True
@@ -130,16 +130,16 @@ def _read_typed(item: Item) -> Item:
     elif kind in _OUTPUTS or kind == "tool_result":
         item.role = "assistant" if message.get("execution") == "server" else "tool"
         call = string(first(message, "call_id", "tool_use_id", "approval_request_id", "id"))
-        item.results = [ToolResult(call, _output_text(message), message.get("status") == "failed", message)]
+        item.results = [ListedResult(call, _output_text(message), message.get("status") == "failed", message)]
     return item
 
 
-def _typed_call(message: Json, kind: str) -> ToolCall:
+def _typed_call(message: Json, kind: str) -> ListedCall:
     call = _call(message)
     is_answered = message.get("call_id") or kind == "mcp_approval_request" or kind not in _CALLS
     if call.arguments is None or kind == "mcp_call":
         call = call._replace(arguments={key: value for key, value in message.items() if key not in _NOT_ARGUMENTS})
-    return ToolCall(call.id if is_answered else None, call.name or kind.removesuffix("_call"), call.arguments)
+    return ListedCall(call.id if is_answered else None, call.name or kind.removesuffix("_call"), call.arguments)
 
 
 def _output_text(message: Json) -> str:
@@ -171,14 +171,14 @@ def _text(content: object) -> str:
     return content if isinstance(content, str) else "\n".join(strings(content))
 
 
-def _call(block: Json) -> ToolCall:
+def _call(block: Json) -> ListedCall:
     arguments = first(block, "input", "arguments")
     if isinstance(arguments, str):
         with suppress(ValueError, RecursionError):
             arguments = json.loads(arguments)
-    return ToolCall(string(first(block, "call_id", "id")), string(block.get("name")), arguments)
+    return ListedCall(string(first(block, "call_id", "id")), string(block.get("name")), arguments)
 
 
-def _result(holder: Json) -> ToolResult:
+def _result(holder: Json) -> ListedResult:
     call = string(first(holder, "tool_call_id", "tool_use_id", "call_id"))
-    return ToolResult(call, _text(first(holder, "output", "content")), holder.get("is_error") is True, holder)
+    return ListedResult(call, _text(first(holder, "output", "content")), holder.get("is_error") is True, holder)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from memctl.base.errors import MemctlError
-from memctl.compression.messages import Item
+from memctl.compression.messages import ListItem
 from memctl.compression.steps import Step, latest_turn
 
 Strategy = Literal["sliding-window", "selective", "deletion"]
@@ -38,7 +38,7 @@ class Planner:
     """Fills the budget in order of importance. `saving` gives what shrinking a message would spare."""
 
     def __init__(
-        self, steps: list[Step], required: dict[Step, str], limits: Limits, saving: Callable[[Item], int]
+        self, steps: list[Step], required: dict[Step, str], limits: Limits, saving: Callable[[ListItem], int]
     ) -> None:
         self._steps, self._required, self._limits, self._saving = steps, dict(required), limits, saving
         self._kept: dict[Step, bool] = {}

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, cast
 from memctl.base.errors import MemctlError
 from memctl.base.tokens import count_tokens
 from memctl.compression.anthropic import AnthropicRules
-from memctl.compression.messages import Item, read_item, storable
+from memctl.compression.messages import ListItem, read_item, storable
 from memctl.compression.options import Options
 from memctl.compression.plan import KeepPlan, Limits, Planner, Strategy
 from memctl.compression.shrinking import Shrinker
@@ -103,10 +103,10 @@ class Compression:
         if not dry_run:
             self.report["messages"] = [item.message for item in output]
 
-    def _tokens(self, items: list[Item]) -> int:
+    def _tokens(self, items: list[ListItem]) -> int:
         return self._outside + sum(item.tokens for item in items)
 
-    def _plan(self, items: list[Item], frame: int) -> KeepPlan:
+    def _plan(self, items: list[ListItem], frame: int) -> KeepPlan:
         options, steps = self._options, into_steps(items)
         automatic = "selective" if any(item.calls for item in self._items) else "sliding-window"
         strategy = self.report["strategy"] = automatic if options.strategy == "auto" else options.strategy
@@ -127,7 +127,7 @@ class Compression:
         self.report["saved"] = True
         return ids
 
-    def _shrink(self, item: Item, ids: list[str]) -> Item:
+    def _shrink(self, item: ListItem, ids: list[str]) -> ListItem:
         if not self._shrinker.saving(item):
             return item
         return read_item(item.position, self._shrinker.shrunk(item, ids), self._count)
@@ -146,7 +146,7 @@ class Compression:
                 self.report["problems"].append(f"{error} The summary is extractive instead. {error.fix}")
         return extractive_body(material, room, self._count)
 
-    def _record(self, kept: list[Item], tokens: int, ids: list[list[str]]) -> None:
+    def _record(self, kept: list[ListItem], tokens: int, ids: list[list[str]]) -> None:
         report, messages = self.report, {item.position: item.message for item in kept}
         report["tokens_after"], report["ratio"] = tokens, round(tokens / report["tokens_before"], 3)
         for item in self._items:

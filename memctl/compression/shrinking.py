@@ -2,7 +2,7 @@
 
 from memctl.base.text import shorten
 from memctl.compression.extractive import errors_in, kind_of, names_in
-from memctl.compression.messages import Item, ToolResult
+from memctl.compression.messages import ListedResult, ListItem
 from memctl.compression.tokens import Count, message_tokens
 from memctl.formats.fields import Json, mappings
 from memctl.records.ids import SHOWN_LENGTH, short
@@ -25,7 +25,7 @@ class Shrinker:
         self._excerpts: dict[int, dict[int, str]] = {}
         self._savings: dict[int, int] = {}
 
-    def saving(self, item: Item) -> int:
+    def saving(self, item: ListItem) -> int:
         """The tokens that shrinking spares; 0 when the message should be left as it is."""
         if item.tokens < BULKY_TOKENS or not item.results:
             return 0
@@ -37,7 +37,7 @@ class Shrinker:
             self._savings[item.position] = max(0, item.tokens - message_tokens(shrunk, self._count))
         return self._savings[item.position]
 
-    def shrunk(self, item: Item, ids: list[str]) -> Json:
+    def shrunk(self, item: ListItem, ids: list[str]) -> Json:
         """A copy of the message. `ids` are those under which its parts were saved, the results first."""
         stubs = {}
         for number, excerpt in self._excerpts[item.position].items():
@@ -49,7 +49,7 @@ class Shrinker:
             return stubs.get(id(item.message), item.message)
         return item.message | {"content": [stubs.get(id(block), block) for block in item.message["content"]]}
 
-    def _is_bulky(self, result: ToolResult, item: Item) -> bool:
+    def _is_bulky(self, result: ListedResult, item: ListItem) -> bool:
         # The result of a tool that the provider ran has a fixed structure, and may be signed.
         if item.role == "assistant" or item.kind not in _TEXT_RESULTS or result.text.startswith(_MARK):
             return False
@@ -67,7 +67,7 @@ def _with_text(holder: Json, text: str) -> Json:
     return holder | {"output": [chunk | {"stdout": "" if number else text, "stderr": ""} for number, chunk in chunks]}
 
 
-def _excerpt(result: ToolResult) -> str:
+def _excerpt(result: ListedResult) -> str:
     text = result.text.strip()
     if len(text) <= 3 * _END_CHARACTERS:
         return text

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from memctl.compression.messages import Item
+from memctl.compression.messages import ListItem
 from memctl.compression.tasks import is_task_call
 from memctl.formats.fields import string
 
@@ -16,7 +16,7 @@ _SETTINGS = ("compaction_trigger", "configuration_update", "current_time_reminde
 class Step:
     """One message, or calls with the reasoning that led to them, their results and what was said between."""
 
-    items: list[Item]
+    items: list[ListItem]
     awaits_result: bool
 
     @cached_property
@@ -46,7 +46,7 @@ class Step:
         return any(is_task_call(call) for item in self.items for call in item.calls)
 
 
-def into_steps(items: list[Item]) -> list[Step]:
+def into_steps(items: list[ListItem]) -> list[Step]:
     """Split the list at each place where nothing later depends on anything earlier."""
     starts: list[int] = []
     calls: dict[str | None, int] = {}
@@ -89,12 +89,12 @@ def latest_turn(steps: list[Step]) -> list[Step]:
     return spoken[requests[-1] if requests else -1 :]
 
 
-def _is_interjection(item: Item) -> bool:
+def _is_interjection(item: ListItem) -> bool:
     """Say whether the caller added an item, as a hook's message. It stays, but needs none of what is around it."""
     return item.role == "system" and item.kind in ("", *_SETTINGS)
 
 
-def _reasoning_places(items: list[Item]) -> Iterator[int]:
+def _reasoning_places(items: list[ListItem]) -> Iterator[int]:
     """For each item, give the place of the reasoning that its reply began with, or else its own.
 
     OpenAI refuses any item of a reply without that reasoning, and the reasoning without what followed it.
@@ -109,7 +109,7 @@ def _reasoning_places(items: list[Item]) -> Iterator[int]:
         yield began if is_reply and began is not None else place
 
 
-def _answers_stored_call(opener: Item) -> bool:
+def _answers_stored_call(opener: ListItem) -> bool:
     """Say whether a list opens with the result of a call that only the server has, as with `previous_response_id`."""
     return opener.role == "tool" and bool(opener.kind)
 

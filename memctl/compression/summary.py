@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 from memctl.base.redaction import redact
 from memctl.base.text import clean
 from memctl.compression.extractive import ASKED, FILES, IDENTIFIERS, Notes
-from memctl.compression.messages import Item
+from memctl.compression.messages import ListItem
 from memctl.compression.shrinking import LONGEST_ID_IN_TOKENS
 from memctl.compression.tasks import HEADING, render_tasks
 from memctl.compression.tokens import Count, message_tokens
@@ -39,7 +39,7 @@ _WRAPPING_TOKENS = 40
 class Material:
     """What a summary is made from."""
 
-    cut: list[Item]
+    cut: list[ListItem]
     kept_text: str
     ids: list[str]
     tasks: list[Todo]
@@ -53,12 +53,12 @@ class Material:
         return _SAVED.sub("", "\n".join(bodies)).strip()
 
     @property
-    def new(self) -> list[Item]:
+    def new(self) -> list[ListItem]:
         """The cut messages that are not earlier summaries."""
         return [item for item in self.cut if not item.is_summary]
 
 
-def frame_tokens(items: list[Item], tasks: list[Todo], saves: bool, count: Count) -> int:
+def frame_tokens(items: list[ListItem], tasks: list[Todo], saves: bool, count: Count) -> int:
     """Count what a summary costs before its body: the heading, the ids and the open tasks."""
     ids = [LONGEST_ID_IN_TOKENS, LONGEST_ID_IN_TOKENS.replace("1", "2")] if saves or _earlier_ids(items) else []
     return message_tokens(_message(ids, "", tasks), count) + _SEAM_TOKENS
@@ -85,7 +85,7 @@ def written_body(material: Material, summarizer: Summarizer, model: "Model", roo
     return f"{story}\n{notes.render(room - count(story) - 1, count, (ASKED, FILES, IDENTIFIERS))}".strip()
 
 
-def _earlier_ids(items: list[Item]) -> list[str]:
+def _earlier_ids(items: list[ListItem]) -> list[str]:
     return [id for item in items if item.is_summary for pair in _SAVED.findall(item.speech) for id in pair if id]
 
 
@@ -95,7 +95,7 @@ def _message(ids: list[str], body: str, tasks: list[Todo]) -> Json:
     return {"role": "user", "content": "\n".join(filter(None, [SUMMARY, saved, body, render_tasks(tasks)]))}
 
 
-def _narrate(model: "Model", earlier: str, cut: list[Item], room: int, count: Count) -> str:
+def _narrate(model: "Model", earlier: str, cut: list[ListItem], room: int, count: Count) -> str:
     """Have the model read the conversation in pieces that fit its window, each folded into the summary so far.
 
     Each time that a piece or a reply proves too long, both are halved. Raises a ModelError.
@@ -134,7 +134,7 @@ def _fold(model: "Model", summary: str, lines: list[str], room: int, space: int,
     return summary
 
 
-def _lines(item: Item) -> Iterator[str]:
+def _lines(item: ListItem) -> Iterator[str]:
     """One line for each part, as a JSON string, so that no tool's output can pass for the user's words."""
     parts = [("tool error" if result.is_error else "tool result", result.text) for result in item.results]
     parts += [(item.role, item.speech)] if item.speech else []

@@ -4,7 +4,7 @@ import json
 import re
 
 from memctl.base.errors import MemctlError
-from memctl.compression.messages import Item, ToolCall
+from memctl.compression.messages import ListedCall, ListItem
 from memctl.formats.fields import first, mapping
 from memctl.formats.todos import LISTS, Todo, TodoList
 
@@ -12,7 +12,7 @@ HEADING = "[Current Tasks]"
 _TOOL = re.compile(r"to_?do|plan|task", re.I)
 
 
-def open_tasks(conversation: list[Item]) -> list[Todo]:
+def open_tasks(conversation: list[ListItem]) -> list[Todo]:
     """The list as the last summary had it, with every call since applied."""
     answers = {result.call: result for item in conversation for result in item.results}
     tasks = TodoList()
@@ -25,7 +25,7 @@ def open_tasks(conversation: list[Item]) -> list[Todo]:
     return tasks.open()
 
 
-def is_task_call(call: ToolCall) -> bool:
+def is_task_call(call: ListedCall) -> bool:
     """Say whether a call changes the agent's to-do list."""
     arguments = mapping(call.arguments)
     changes_one = call.name in ("TaskCreate", "TaskUpdate")

@@ -1,6 +1,7 @@
 """The original words behind entries, and how far each speaker is trusted."""
 
 from enum import IntEnum
+from typing import cast
 
 from memctl.index import Index
 from memctl.index.corrections import in_its_project
@@ -22,7 +23,7 @@ def sources_of(index: Index, entry: Entry) -> list[Message]:
     if entry["method"] == "foreign":
         return [as_message(entry["id"], entry["at"], entry["content"], _FOREIGN)]
     found, amended = index.stored_by_id(entry["sources"]), index.amendments(entry["sources"])
-    return [in_its_project(found[id], amended) for id in entry["sources"] if id in found]
+    return [cast(Message, in_its_project(found[id], amended)) for id in entry["sources"] if id in found]
 
 
 def as_message(id: str, at: str, text: str, source: str) -> Message:

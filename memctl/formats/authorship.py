@@ -5,7 +5,7 @@ from collections import Counter
 from itertools import pairwise
 
 from memctl.formats.chat import Chat, RawMessage, Source
-from memctl.formats.decorated_labels import FIELDS, Candidate, candidates
+from memctl.formats.decorated_labels import FIELDS, PossibleLabel, candidates
 from memctl.language.markup import split_front_matter, without_code
 
 _HEAD = 4000
@@ -76,7 +76,7 @@ def _looks_like_a_chat(text: str) -> bool:
     return any(_take_turns([one for one in found if one.style == style], lines) for style in {f.style for f in found})
 
 
-def _take_turns(alike: list[Candidate], lines: list[str]) -> bool:
+def _take_turns(alike: list[PossibleLabel], lines: list[str]) -> bool:
     """Tell whether labels of one style pass back and forth from the top of the text, with speech after them."""
     uses = Counter(one.speaker for one in alike)
     repeated = [one for one in alike if uses[one.speaker] > 1]
@@ -113,6 +113,6 @@ def _replies(paragraphs: list[RawMessage]) -> list[RawMessage]:
     return replies
 
 
-def _starts_a_reply(label: Candidate) -> bool:
+def _starts_a_reply(label: PossibleLabel) -> bool:
     is_field = label.speaker in ("model", "agent", "response", "ai") or label.text[:1].islower()
     return label.is_speech and not is_field and "alone" not in label.style and not label.style.startswith(("- ", "* "))

@@ -13,9 +13,9 @@ from memctl.formats.fields import Json, first, items, mapping, string
 from memctl.formats.noise import without_injected
 from memctl.records.types import Media, Role
 
-Kind = Literal["image", "audio", "video", "data"]
+MediaKind = Literal["image", "audio", "video", "data"]
 
-_KINDS: dict[Kind, re.Pattern[str]] = {
+_KINDS: dict[MediaKind, re.Pattern[str]] = {
     "audio": re.compile(r"audio|voice|\.(?:mp3|wav|m4a|ogg|opus|flac)$"),
     "video": re.compile(r"video|\.(?:mp4|mov|webm|mkv|avi)$"),
     "image": re.compile(r"image|\.(?:png|jpe?g|gif|webp|heic|bmp|svg)$"),
@@ -54,7 +54,7 @@ def extract_inline(text: str) -> tuple[str, list[Media]]:
     return _DATA_URL.sub(r"data:\1", text), [describe(found[0]) for found in _DATA_URL.finditer(text)]
 
 
-def _kind(types: str, name: str) -> Kind:
+def _kind(types: str, name: str) -> MediaKind:
     for hint in (types, name[name.rfind(".") :]):
         for kind, pattern in _KINDS.items():
             if pattern.search(hint):

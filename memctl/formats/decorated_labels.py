@@ -52,7 +52,7 @@ _NAME = re.compile(r"[\W_]*([^\W\d_](?:[\w.@/-]|:(?=\w)|(?<=\w) (?=\w)){0,40}?)[
 _FILLER = re.compile(r"(?i) (?:said|says|asked|replied|wrote|message|prompt|input|query|request|reply|response)$")
 
 
-class Candidate(NamedTuple):
+class PossibleLabel(NamedTuple):
     """A line that may be a label."""
 
     line: int
@@ -80,7 +80,7 @@ class Candidate(NamedTuple):
         return not self.text or len(self.text.split()) > 3 or self.text[-1] in ".?!…。？！"
 
 
-def candidates(lines: list[str]) -> list[Candidate]:
+def candidates(lines: list[str]) -> list[PossibleLabel]:
     """List the lines that could be labels, whoever they name."""
     return [found for number in outside_fences(lines) if lines[number] and (found := _candidate(number, lines[number]))]
 
@@ -102,7 +102,7 @@ def decorated_labels(lines: list[str], *, first_is_user: bool = False) -> dict[i
     return labels
 
 
-def _candidate(number: int, line: str) -> Candidate | None:
+def _candidate(number: int, line: str) -> PossibleLabel | None:
     start = line[:_LONGEST]
     opening = _OPENING.match(start)
     mark = (opening and opening[1]) or ""
@@ -124,14 +124,14 @@ def _candidate(number: int, line: str) -> Candidate | None:
     style = f"{mark} {'numbered' * has_number} {'emoji' * bool(_EMOJI.search(start, 0, end))} {'alone' * (not ending)}"
     time = _TIME.search(start, 0, end)
     text = line[end:].strip(" *_")
-    return Candidate(number, name, style, end, time[0] if time else "", text, mark.startswith("#") and "`" in start)
+    return PossibleLabel(number, name, style, end, time[0] if time else "", text, mark.startswith("#") and "`" in start)
 
 
 def _blank(match: re.Match[str]) -> str:
     return " " * len(match[0])
 
 
-def _without_header(found: list[Candidate]) -> list[Candidate]:
+def _without_header(found: list[PossibleLabel]) -> list[PossibleLabel]:
     """Exports list fields above the first turn, and `User: Ana` may be one of them."""
     header = list(takewhile(lambda candidate: not (candidate.role == "user" and candidate.is_speech), found))
     has_fields = any(candidate.text and candidate.speaker in FIELDS for candidate in header)
@@ -140,7 +140,7 @@ def _without_header(found: list[Candidate]) -> list[Candidate]:
     return rest if has_fields and not has_replies and rest and not rest[0].text else found
 
 
-def _usual(found: list[Candidate], role: Role) -> Candidate | None:
+def _usual(found: list[PossibleLabel], role: Role) -> PossibleLabel | None:
     """Pick the first label of a role. A word that may be no speaker yields to a surer one that is used as often."""
     theirs = [candidate for candidate in found if candidate.role == role]
     uses = Counter((candidate.speaker, candidate.style) for candidate in theirs)
@@ -153,7 +153,7 @@ def _usual(found: list[Candidate], role: Role) -> Candidate | None:
     return None
 
 
-def _named_asker(found: list[Candidate], lines: list[str], is_first: bool) -> Candidate | None:
+def _named_asker(found: list[PossibleLabel], lines: list[str], is_first: bool) -> PossibleLabel | None:
     """Find a person's own name, which opens the file and comes before at least two replies."""
     uses = Counter(candidate.speaker for candidate in found)
     people = (one for one in found if not one.role and (is_first or one.speaker not in FIELDS))
@@ -165,7 +165,7 @@ def _named_asker(found: list[Candidate], lines: list[str], is_first: bool) -> Ca
     return first if is_opening and list(pairwise(roles)).count((None, "assistant")) > 1 else None
 
 
-def _named_replier(later: list[Candidate], asker: Candidate, is_any: bool) -> Candidate | None:
+def _named_replier(later: list[PossibleLabel], asker: PossibleLabel, is_any: bool) -> PossibleLabel | None:
     """Find a name that is unknown, but answers the user: it is written alike, and follows most of their turns."""
     alike = [one for one in later if one.style == asker.style and (is_any or one.speaker not in FIELDS)]
     asked = 1 + sum(one.speaker == asker.speaker for one in alike)
@@ -177,7 +177,7 @@ def _named_replier(later: list[Candidate], asker: Candidate, is_any: bool) -> Ca
     return None
 
 
-def _role_in_file(candidate: Candidate, asker: Candidate | None, replier: Candidate | None) -> Role | None:
+def _role_in_file(candidate: PossibleLabel, asker: PossibleLabel | None, replier: PossibleLabel | None) -> Role | None:
     if asker and (candidate.speaker, candidate.style) == (asker.speaker, asker.style):
         return "user"
     # The model may change in mid-chat, so any assistant's name will do.

@@ -61,7 +61,7 @@ class ChatHead(NamedTuple):
     title: str | None
 
 
-class Act(NamedTuple):
+class StoredAct(NamedTuple):
     """An edit, with its paths, or a commit, with its hash and subject."""
 
     conversation: str
@@ -249,14 +249,14 @@ class IndexReader:
         time: float | None = self._column(query, clean(scope.project or ""))[0]
         return time
 
-    def acts(self, form: str, scope: Scope, holding: str = "") -> list[Act]:
+    def acts(self, form: str, scope: Scope, holding: str = "") -> list[StoredAct]:
         """List the project's edits or its commits that hold a text, newest first."""
         condition, parameters = _message_condition(scope, own_project=True)
         # SQLite uses a partial index only for a value that is written in the query.
         query = f"""select t.name, r.at, p.text from passages p cross join records r on r.n = p.record
             cross join threads t on t.n = r.thread where p.form = '{EDIT if form == EDIT else COMMIT}'
             and instr(p.text, ?) and {condition} order by {_SECONDS} desc, t.name, p.key desc"""
-        return list(map(Act._make, self._db.execute(query, (clean(holding), *parameters))))
+        return list(map(StoredAct._make, self._db.execute(query, (clean(holding), *parameters))))
 
     def opening(self, conversation: str) -> str:
         """Read the first passage that a user said in a conversation or, failing that, its very first."""

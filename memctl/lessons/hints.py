@@ -4,7 +4,7 @@ from typing import Generic, Literal, NamedTuple, TypeVar
 
 from memctl.records.ids import HINT, make_id
 
-Kind = Literal["direction", "pitfall", "command", "decision"]
+HintKind = Literal["direction", "pitfall", "command", "decision"]
 Note = TypeVar("Note")
 
 
@@ -19,7 +19,7 @@ class Seen(NamedTuple, Generic[Note]):
 class Hint(NamedTuple):
     """One line for an agent, derived from a project's chats."""
 
-    kind: Kind
+    kind: HintKind
     subject: str  # What it is about. Its id hashes this, and so stays the same when a count in its text grows.
     text: str
     at: str  # When it was last seen.

@@ -11,7 +11,7 @@ from pathlib import Path
 from memctl.base.errors import MemctlError
 from memctl.base.paths import expanded, readable
 from memctl.commands.facts.following import Labels, ReadFile, follow, is_from
-from memctl.commands.facts.from_files import Given, Reader, checkout_of, digest, digests, load_given, note_given
+from memctl.commands.facts.from_files import FileReader, GivenPath, checkout_of, digest, digests, load_given, note_given
 from memctl.formats.instruction_files import instructed_folder
 from memctl.formats.memory_files import auto_memory_folder, memory_paths, read_content
 from memctl.records.fold import State
@@ -30,9 +30,9 @@ def follow_files(store: Store) -> tuple[int, int]:
 
     A person's run also takes uncommitted edits, if the default branch is checked out.
     """
-    state, reader = store.snapshot().state, Reader(store)
+    state, reader = store.snapshot().state, FileReader(store)
     unattended = bool(os.environ.get(IN_NIGHTLY_RUN))
-    changed: list[tuple[Given, list[ReadFile]]] = []
+    changed: list[tuple[GivenPath, list[ReadFile]]] = []
     for given in _followed(store, state):
         try:
             if files := list(_changed_files(reader, given, state, unattended)):
@@ -53,14 +53,14 @@ def follow_files(store: Store) -> tuple[int, int]:
     return len(change.added()), len(change.removed())
 
 
-def _followed(store: Store, state: State) -> list[Given]:
+def _followed(store: Store, state: State) -> list[GivenPath]:
     """List what was given on this machine, and the agents' files that release 0.2.0 read, which kept no such list."""
     found = load_given(store)
     roots = [expanded(given.path) for given in found]
-    older: dict[tuple[str, str | None], Given] = {}
+    older: dict[tuple[str, str | None], GivenPath] = {}
     for fact in state.lines("live", "evicted"):
         if fact.source and fact.files is None:
-            given = older.setdefault((fact.source, fact.project), Given(fact.source, fact.project, fact.tags))
+            given = older.setdefault((fact.source, fact.project), GivenPath(fact.source, fact.project, fact.tags))
             given.tags = [tag for tag in given.tags if tag in fact.tags]
     for given in older.values():
         path = expanded(given.path)
@@ -70,7 +70,7 @@ def _followed(store: Store, state: State) -> list[Given]:
     return found
 
 
-def _changed_files(reader: Reader, given: Given, state: State, unattended: bool) -> Iterator[ReadFile]:
+def _changed_files(reader: FileReader, given: GivenPath, state: State, unattended: bool) -> Iterator[ReadFile]:
     """Read the files of a path that are not as they were last time, and note in `given` what they are now."""
     root = expanded(given.path)
     before = [reader.place(expanded(path), b"", given.project) for path in given.digests or [given.path]]

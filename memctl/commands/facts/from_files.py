@@ -52,7 +52,7 @@ class RememberedFiles(TypedDict):
 
 
 @dataclass
-class Given:
+class GivenPath:
     """A file or a folder that the user has named on this machine, with the options of that command."""
 
     path: str
@@ -75,7 +75,7 @@ def remember_files(
 ) -> RememberedFiles:
     """Add a fact for each item of a file, or of the files in a folder, and retire those that they no longer have."""
     check_importance(importance)
-    path, reader = _real(expanded(given)), Reader(store)
+    path, reader = _real(expanded(given)), FileReader(store)
     if any((store.workspace.root / name).resolve().is_relative_to(path.resolve()) for name in DOCUMENTS):
         raise UsageError(f"{readable(path)} is this workspace's own memory.", fix="Name another tool's file.")
     before = {expanded(file) for one in load_given(store) for file in one.digests}
@@ -100,18 +100,18 @@ def remember_files(
     change, known = store.write("remember", plan)
     if followed := [read for read in files if read.file.is_followed]:
         seen = {_lasting(read.file.path): digests(contents[read.file.path], read) for read in followed}
-        note_given(store, [Given(_lasting(path), project, list(map(safe_line, tags)), importance, pin, seen)])
+        note_given(store, [GivenPath(_lasting(path), project, list(map(safe_line, tags)), importance, pin, seen)])
     added, retired = list(map(view, change.added())), list(map(view, change.removed()))
     return {"change": change.committed_id, "added": added, "retired": retired, "known": known}
 
 
-def load_given(store: Store) -> list[Given]:
+def load_given(store: Store) -> list[GivenPath]:
     """List the paths that are followed on this machine."""
-    rows = local_state.load_rows(store.workspace, _FOLLOWED, Given)
+    rows = local_state.load_rows(store.workspace, _FOLLOWED, GivenPath)
     return list({(row.path, row.project): row for row in rows}.values())
 
 
-def note_given(store: Store, given: list[Given]) -> None:
+def note_given(store: Store, given: list[GivenPath]) -> None:
     """Note paths to follow, or what has now been read from them."""
     if not store.dry_run and (changed := [one for one in given if one not in load_given(store)]):
         local_state.append_rows(store.workspace, _FOLLOWED, changed)
@@ -157,7 +157,7 @@ def _agent_of(path: Path) -> str:
     return next((agent for agent, home in homes.items() if path.is_relative_to(home)), "")
 
 
-class Reader:
+class FileReader:
     """Reads files, and finds where each belongs."""
 
     def __init__(self, store: Store) -> None:

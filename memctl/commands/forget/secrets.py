@@ -22,7 +22,7 @@ _SHOWN_AROUND = 40
 SECRETS_ERASED = "secrets:"
 
 
-class Found(NamedTuple):
+class SecretHolder(NamedTuple):
     """A record that holds a secret."""
 
     kind: str
@@ -39,7 +39,7 @@ class Secrets:
         self._passed_on: dict[str, set[str]] = {}  # By record: what the records that quote it must lose too.
         self._unmarked: dict[str, set[str]] = {}  # By record: those that its own words do not show to be secrets.
         self._anywhere: set[str] = set()
-        self.found: dict[str, Found] = {}
+        self.found: dict[str, SecretHolder] = {}
         for chat in files.chats():
             said = ((one["role"], one.get("call", ""), one["text"]) for one in chat)
             for message, asked in zip(chat, questions(said), strict=True):
@@ -90,7 +90,9 @@ class Secrets:
         if values := own | known:
             self._asked[id], self._passed_on[id], self._unmarked[id] = asked, values, known - own
             self._anywhere.update(filter(looks_secret, values))
-            self.found[shown_id] = Found(kind, next(_previews(texts, values)), cast(Record, record).get("source", ""))
+            self.found[shown_id] = SecretHolder(
+                kind, next(_previews(texts, values)), cast(Record, record).get("source", "")
+            )
 
 
 def _previews(texts: list[str], values: set[str]) -> Iterator[str]:
