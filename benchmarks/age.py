@@ -1,6 +1,6 @@
 """What a turn, a prompt and a write cost as logs and workspaces grow. Each figure is a ratio of times in one run.
 
-    python benchmarks/age.py DATA [hook pack log old growth purge dream bulk] [--against PATH_OF_ANOTHER_MEMCTL]
+    python benchmarks/age.py DATA [hook moments pack log old growth purge dream bulk] [--against PATH_OF_ANOTHER_MEMCTL]
 
 Whole processes take turns, and their medians are compared. DATA/cases has the generators of logs and old workspaces.
 """
@@ -66,6 +66,32 @@ class Benchmarks:
             )
 
         compare("The per-prompt hook, against hello.py", prompt, self._hello, 3 * RUNS)
+
+    def moments(self) -> None:
+        logs = sorted((self.data / "data" / "series").glob("*/logs/*"))
+        folder = next(json.loads(line)["cwd"] for line in logs[0].open() if '"cwd"' in line)
+        large, small = self._with_triggers(logs, 1000), self._with_triggers(logs[::10], 100)
+        call = {"tool_name": "Bash", "tool_input": {"command": "ls src"}, "tool_response": {"stdout": "app.py\n" * 30}}
+
+        def send(workspace: Path, name: str, **fields: object) -> Callable[[], Cost]:
+            return lambda: self._event(workspace, name, session_id=str(next(self.numbers)), cwd=folder, **fields)
+
+        def start() -> Cost:
+            cost = send(large, "SessionStart", source="startup")()
+            time.sleep(1)  # Its process in the background would slow what is timed next.
+            return cost
+
+        quiet = send(large, "PostToolUse", **call)
+        compare("A tool's hook with nothing to say, against hello.py", quiet, self._hello, 3 * RUNS)
+        compare("The same, against a tenth of the chats and lines", quiet, send(small, "PostToolUse", **call), 3 * RUNS)
+        compare("The briefing, against hello.py", start, self._hello)
+
+    def _with_triggers(self, logs: list[Path], lines: int) -> Path:
+        workspace = self._workspace(*logs)
+        with (workspace / "memory" / "MEMORY.md").open("a") as memory:
+            memory.writelines(f"- Job {n} needs the spare key (when: make job{n}, jobs/{n}/)\n" for n in range(lines))
+        self._remember(workspace)
+        return workspace
 
     def pack(self) -> None:
         workspace = self._workspace(*self.logs)
@@ -176,15 +202,17 @@ class Benchmarks:
         run("memctl", "-w", workspace, "consolidate", "--no-llm", log)
         return turn
 
-    def _event(self, workspace: Path, name: str, **fields: str) -> Cost:
-        command = (sys.executable, "-P", "-m", "memctl", "-w", workspace, "hook")
+    def _event(self, workspace: Path, name: str, **fields: object) -> Cost:
+        command = (sys.executable, "-P", "-m", "memctl", "-w", workspace, "hook", "claude")
         return run(*command, stdin=json.dumps({"hook_event_name": name, **fields}))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("names", nargs="*", default=["hook", "pack", "log", "old", "growth", "purge", "dream"])
+    parser.add_argument(
+        "names", nargs="*", default=["hook", "moments", "pack", "log", "old", "growth", "purge", "dream"]
+    )
     parser.add_argument("--against", help="the memctl that `pack` and `bulk` compare with")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:

@@ -10,7 +10,6 @@ from memctl.index.reading import IndexReader, NotedTurn
 from memctl.index.schema import CHAT
 from memctl.index.scope import Scope
 from memctl.language.prompts import references
-from memctl.language.words import words
 from memctl.packing.budget import Size
 from memctl.packing.select import Selector
 from memctl.ranking.match import Match
@@ -52,7 +51,7 @@ def add_answers(
         if selector.add_together(turns.whole([*settled, *turns.ends(turn)[-1:], best]), _score(own)):
             given |= {match.passage.key for match in own if match.score >= _score(own) - _SPREAD}
             asked = turn.summary["request"]
-            if turn.summary["is_request"] and not query.is_repeated_by(asked, words(asked)):
+            if turn.summary["is_request"] and not query.is_repeated_by(asked, re.findall(r"\w+", asked.lower())):
                 selector.add_together(turns.whole(turns.ends(turn)[:1]), None)
     for match in matches:
         if match.passage.key in given:

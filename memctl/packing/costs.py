@@ -20,7 +20,7 @@ SINGLE_TOKENS = frozenset(
     | {"system", "name", "text", "section", "cut", "file", "items", "budget", "left", "_out", "count", "ids"}
     | {" [\n", ' {"', " Rules", " and", " facts", " Work", " in", "Changed", "Failed", "Error", "Output", "Read", "To"}
     | {" do", "Commit", "Assistant", "User", "project", "title", "action", "chat", ")\n", " Other", " work"}
-    | {" Last", " time", " Asked", " Then", " Changed", " To", " Ended", " This", " chat", " so", " far", " recent"}
+    | {" Last", " time", " Asked", " Then", " Changed", " To", " This", " chat", " so", " far", " recent"}
     | {" chats", " Recent", " on", " other", " branches", " Tool", " errors", " earlier", " record", " not", " advice"}
     | {" Commands", " that", " here", " What", " the", " user", " said", "how", " they", " a", " task", " about", " -"}
     | {" this", " file", " Earlier", " For", " more", " use", " search", " tool", " or", " run", " --", " →", " main"}
