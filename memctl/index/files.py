@@ -3,23 +3,58 @@
 import json
 import sqlite3
 from codecs import BOM_UTF8
-from collections.abc import Iterator, Mapping
-from itertools import accumulate, groupby
-from typing import Any, cast
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import accumulate, chain, groupby
+from typing import Any, NamedTuple, cast
 from zlib import crc32
 
 from memctl.base.text import clean, one_line
+from memctl.base.workers import in_order
 from memctl.index.chats import turn_parts
-from memctl.index.corrections import as_shown, in_its_project, read_corrections
+from memctl.index.corrections import Correction, as_shown, in_its_project, read_corrections
 from memctl.index.freshness import fingerprint, record_at
 from memctl.index.hints import turns_to_note
 from memctl.index.passages import Part, split, word_counts
 from memctl.index.schema import CHAT, DIGEST, ENTRY, EXTRACT, LISTED, SUMMARY, column, listed
-from memctl.index.threads import RecordLine, ThreadWriter
+from memctl.index.threads import RecordLine, ThreadWriter, measured
 from memctl.records.types import Message
 from memctl.records.work import Turn, turns_of
 from memctl.workspace.jsonl import scan
 from memctl.workspace.layout import TRANSCRIPTS, Workspace
+
+
+class ChatLines(NamedTuple):
+    """A chat's new lines, with all that is needed to cut them into passages in another process."""
+
+    lines: list[RecordLine]
+    messages: list[Message]  # As they are shown.
+    corrections: Mapping[str, Correction]
+    covered: set[str]
+    is_work: bool
+    encoding: str
+
+
+def with_passages(chat: ChatLines) -> list[RecordLine]:
+    """Give a chat's lines the passages of its messages as they are shown, measured."""
+    shown, noted = {}, dict[str, Turn]()
+    for turn in turns_of(chat.messages):
+        cut = turn_parts(turn, chat.corrections, is_work=chat.is_work)
+        for message, parts in zip(turn.messages, cut, strict=True):
+            shown[message["id"]] = (message, parts, chat.is_work and message is turn.messages[0])
+        if chat.is_work or any("project" in message for message in turn.messages):
+            noted |= {one.messages[0]["id"]: one for one in turns_to_note(turn, cut)}
+    found, places = [], {id: place for place, id in enumerate(shown)}
+    for line in sorted(chat.lines, key=lambda line: places.get(line.record["id"], len(places))):
+        if line.live and (id := line.record["id"]) in shown:
+            message, parts, starts_turn = shown.pop(id)
+            line = line._replace(
+                record=message, parts=parts, covered=id in chat.covered, starts_turn=starts_turn, noted=noted.get(id)
+            )
+            found.append(measured(line, chat.encoding))
+        else:
+            found.append(line._replace(shown=False))
+    return found
 
 
 class RecordFiles:
@@ -27,10 +62,14 @@ class RecordFiles:
 
     def __init__(self, db: sqlite3.Connection, workspace: Workspace, threads: ThreadWriter) -> None:
         self._db, self._workspace, self._threads = db, workspace, threads
+        # A chat may lie in several files, so its lines are gathered first, and it is written once.
+        self._waiting: defaultdict[int, list[RecordLine]] = defaultdict(list)
 
     def read(self, name: str) -> int:
-        """Read what is new in a file, and return how many bytes that was."""
+        """Read what is new in a file, and return how many bytes that was. Call `flush` afterwards."""
         db = self._db
+        if not name.startswith(TRANSCRIPTS):
+            self.flush()  # Entries are linked to the messages that they were made from.
         stat, data = fingerprint(f"{self._workspace.root}/{name}"), self._workspace.read(name)
         db.execute("insert or ignore into files values (null, ?, '', 0, 0)", (name,))
         file, done, crc = db.execute("select n, size, crc from files where name = ?", (name,)).fetchone()
@@ -39,11 +78,22 @@ class RecordFiles:
             done = 0
         lines, end = self._new_lines(name, file, data, done)
         self._erase(file, [line.record["id"] for line in lines if line.record.get("erased") is True])
-        self._add(name, [line for line in lines if line.record.get("erased") is not True])
+        self._gather(name, [line for line in lines if line.record.get("erased") is not True])
         db.execute("update files set stat = ?, size = ?, crc = ? where n = ?", (stat, end, crc32(data[:end]), file))
         if not stat:
             db.execute("delete from files where n = ?", (file,))
         return int(end - done)
+
+    def flush(self) -> None:
+        """Write the lines that were read."""
+        waiting, self._waiting = self._waiting, defaultdict(list)
+        if not (ids := [line.record["id"] for lines in waiting.values() for line in lines]):
+            return
+        doubled = column(self._db, f"select 1 from records where id in {LISTED} and file limit 1", listed(ids))
+        self._append((thread, lines) for thread, lines in map(self._to_append, waiting.items()) if lines)
+        if doubled or len(set(ids)) < len(ids):
+            repeated = f"select id from records where id in {LISTED} and file group by id having count(*) > 1"
+            self._mark_dirty(column(self._db, repeated, listed(ids)))
 
     def rewrite_dirty(self) -> Iterator[int]:
         """Write each dirty thread as a fresh index would have it, and yield its size in bytes."""
@@ -52,7 +102,7 @@ class RecordFiles:
             self._unlink_entries(thread)
             if lines:
                 self._threads.clear(thread)
-                self._append(thread, lines)
+                self._append([(thread, lines)])
             else:
                 self._threads.remove(thread)
             self._db.execute("delete from dirty where thread = ?", (thread,))
@@ -73,33 +123,45 @@ class RecordFiles:
             end = starts[number - 1] if number == len(starts) - 1 else end
         return lines, end
 
-    def _add(self, name: str, lines: list[RecordLine]) -> None:
-        db, ids = self._db, [line.record["id"] for line in lines]
-        doubled = column(db, f"select 1 from records where id in {LISTED} and file limit 1", listed(ids))
-        firsts = [line.record.get("whole_of", line.record["id"]) for line in lines]
-        erased = set(column(db, f"select id from tombstones where id in {LISTED}", listed(ids + firsts)))
-        lines = [line._replace(live=erased.isdisjoint(own)) for line, *own in zip(lines, ids, firsts, strict=True)]
+    def _gather(self, name: str, lines: list[RecordLine]) -> None:
+        db = self._db
         for (thread_name, kind), group in groupby(lines, key=lambda line: _thread_of(name, line.record)):
             thread = self._threads.number(thread_name, kind)
             db.execute(
                 "insert or ignore into dirty select n from threads where n = ? and last_file > ?", (thread, name)
             )
             db.execute("update threads set last_file = max(coalesce(last_file, ''), ?) where n = ?", (name, thread))
-            new = list(group)
-            if kind == CHAT and self._changes_earlier_passages(thread, new):
-                db.execute("insert or ignore into dirty values (?)", (thread,))
-            if kind == CHAT and column(db, "select 1 from dirty where thread = ?", thread):
-                self._threads.append(thread, new)  # Only their places matter, until the thread is written again.
-            else:
-                self._append(thread, new)
-        if doubled or len(set(ids)) < len(ids):
-            repeated = f"select id from records where id in {LISTED} and file group by id having count(*) > 1"
-            self._mark_dirty(column(db, repeated, listed(ids)))
+            self._waiting[thread] += group
 
-    def _append(self, thread: int, lines: list[RecordLine]) -> None:
-        if column(self._db, "select kind from threads where n = ?", thread) == [CHAT]:
-            self._threads.append(thread, self._with_passages(thread, lines))
-            return
+    def _to_append(self, waiting: tuple[int, list[RecordLine]]) -> tuple[int, list[RecordLine]]:
+        """Mark the erased among a thread's new lines. Those of a chat that must be written again are only placed."""
+        db, (thread, lines) = self._db, waiting
+        own = [(line.record["id"], line.record.get("whole_of", line.record["id"])) for line in lines]
+        if erased := set(column(db, f"select id from tombstones where id in {LISTED}", listed(set(chain(*own))))):
+            lines = [line._replace(live=erased.isdisjoint(ids)) for line, ids in zip(lines, own, strict=True)]
+        if not self._is_chat(thread):
+            return thread, lines
+        if self._changes_earlier_passages(thread, lines):
+            db.execute("insert or ignore into dirty values (?)", (thread,))
+        if column(db, "select 1 from dirty where thread = ?", thread):
+            self._threads.append(thread, lines)
+            return thread, []
+        return thread, lines
+
+    def _is_chat(self, thread: int) -> bool:
+        return column(self._db, "select kind from threads where n = ?", thread) == [CHAT]
+
+    def _append(self, threads: Iterable[tuple[int, list[RecordLine]]]) -> None:
+        chats = {}
+        for thread, lines in threads:
+            if self._is_chat(thread):
+                chats[thread] = self._chat_lines(thread, lines)
+            else:
+                self._append_entries(thread, lines)
+        for thread, lines in zip(chats, in_order(with_passages, chats.values()), strict=True):
+            self._threads.append(thread, lines)
+
+    def _append_entries(self, thread: int, lines: list[RecordLine]) -> None:
         amended = read_corrections(self._db, (line.record["id"] for line in lines))
         lines = [line._replace(record=in_its_project(line.record, amended)) for line in lines]
         lines = [
@@ -112,30 +174,15 @@ class RecordFiles:
             if line.live:
                 self._link_entry(n, line.record)
 
-    def _with_passages(self, thread: int, lines: list[RecordLine]) -> list[RecordLine]:
-        """Give a conversation's new lines the passages of the messages as they are shown."""
+    def _chat_lines(self, thread: int, lines: list[RecordLine]) -> ChatLines:
+        """Look up all that the index knows which bears on a chat's new lines."""
         db, ids = self._db, [line.record["id"] for line in lines]
-        corrections, covered = read_corrections(db, ids), self._covered(ids)
+        corrections = read_corrections(db, ids)
         messages = as_shown([cast(Message, line.record) for line in lines if line.live], corrections)
         is_work = any("action" in message for message in messages)
         db.execute("update threads set is_work = is_work or ? where n = ?", (is_work, thread))
         is_work = column(db, "select is_work from threads where n = ?", thread)[0]
-        shown, noted = {}, dict[str, Turn]()
-        for turn in turns_of(messages):
-            cut = turn_parts(turn, corrections, is_work=is_work)
-            for message, parts in zip(turn.messages, cut, strict=True):
-                shown[message["id"]] = (message, parts, is_work and message is turn.messages[0])
-            if is_work or any("project" in message for message in turn.messages):
-                noted |= {one.messages[0]["id"]: one for one in turns_to_note(turn, cut)}
-        found, places = [], {id: place for place, id in enumerate(shown)}
-        for id, line in sorted(zip(ids, lines, strict=True), key=lambda pair: places.get(pair[0], len(places))):
-            if line.live and id in shown:
-                message, parts, starts_turn = shown.pop(id)
-                line = line._replace(record=message, parts=parts, covered=id in covered, starts_turn=starts_turn)
-                found.append(line._replace(noted=noted.get(id)))
-            else:
-                found.append(line._replace(shown=False))
-        return found
+        return ChatLines(lines, messages, corrections, self._covered(ids), is_work, self._workspace.settings.encoding)
 
     def _changes_earlier_passages(self, thread: int, lines: list[RecordLine]) -> bool:
         """Say whether these lines cannot just be appended to a conversation, since they bear on what is in it."""

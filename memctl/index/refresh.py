@@ -26,8 +26,10 @@ def refresh(db: sqlite3.Connection, workspace: Workspace, *, rescan: bool) -> No
         db.execute("begin immediate")
         write_document_rows(db, workspace, threads)
         committed = None if rescan else _committed_since(db, workspace, seen)
-        _in_batches(db, threads, map(files.read, _changed(db, workspace) if committed is None else committed))
-        _in_batches(db, threads, files.rewrite_dirty())
+        changed = _changed(db, workspace) if committed is None else committed
+        _in_batches(db, files, threads, map(files.read, changed))
+        files.flush()
+        _in_batches(db, files, threads, files.rewrite_dirty())
         write_document_rows(db, workspace, threads)  # Again only if those records brought a new project.
         threads.flush()
         write_hints(db, workspace.settings.encoding)
@@ -54,11 +56,12 @@ def _committed_since(db: sqlite3.Connection, workspace: Workspace, seen: str) ->
     return sorted(names, key=lambda name: (name.startswith(ARCHIVE), name))
 
 
-def _in_batches(db: sqlite3.Connection, threads: ThreadWriter, steps: Iterable[int]) -> None:
+def _in_batches(db: sqlite3.Connection, files: RecordFiles, threads: ThreadWriter, steps: Iterable[int]) -> None:
     written = 0
     for size in steps:
         written += size
         if written > _BYTES_PER_TRANSACTION:
+            files.flush()
             threads.flush()
             db.execute("commit")
             db.execute("begin immediate")

@@ -30,6 +30,18 @@ class RecordLine(NamedTuple):
     covered: bool = True
     starts_turn: bool = False  # Only in a coding agent's conversation.
     noted: Turn | None = None  # The turn that it begins, if recaps and hints are made from that.
+    # These two are filled in by `measured`.
+    measures: list[tuple[int, int, str]] | None = None  # For each part, the tokens of its two forms, and its words.
+    notes: tuple[object, ...] = ()
+
+
+def measured(line: RecordLine, encoding: str) -> RecordLine:
+    """Count a line's passages, and note its turn. This is the slow part of writing it, and needs no database."""
+    if line.measures is not None:
+        return line
+    labels = _labels(line.record)
+    measures = [(*count_forms(part.text, encoding), searchable(f"{labels} {part.text}")) for part in line.parts]
+    return line._replace(measures=measures, notes=turn_notes(line.noted, encoding) if line.noted else ())
 
 
 class ThreadWriter:
@@ -54,12 +66,13 @@ class ThreadWriter:
         key = (thread << PLACE_BITS) + size
         records, passages = [], []
         turns: list[list[int]] = []
+        lines = [measured(line, self._encoding) for line in lines]
         for n, line in enumerate(lines, first):
-            labels = _labels(line.record)
-            rows = [
-                (key + place, n, *part[:-1], *count_forms(part.text, self._encoding), labels)
-                for place, part in enumerate(line.parts)
-            ]
+            labels, rows = _labels(line.record), list[tuple[Any, ...]]()
+            for place, (part, (*counts, words)) in enumerate(zip(line.parts, line.measures or [], strict=True), key):
+                rows.append((place, n, *part[:-1], *counts, labels))
+                if kind not in UNSEARCHED:
+                    self._words.append((place, words))
             own, tokens = sum(not part.is_extra for part in line.parts), sum(row[-3] for row in rows)
             records.append((n, *self._describe(thread, line), key, own, len(rows), tokens))
             if line.starts_turn:
@@ -76,8 +89,6 @@ class ThreadWriter:
         self._db.executemany("insert or ignore into origins values (?, ?)", [(thread, source) for source in sources])
         known = {(thread, line.record.get("repository"), line.record.get("project")) for line in lines if line.shown}
         self._db.executemany("insert or ignore into repositories values (?, ?, ?)", sorted(filter(all, known)))
-        if kind not in UNSEARCHED:
-            self._words += [(row[0], searchable(f"{row[-1]} {row[3]}")) for row in passages]
         self._extend(thread, len(passages), [line.record for line in lines if line.shown])
         return first
 
@@ -121,7 +132,7 @@ class ThreadWriter:
                 project, start = self._project(turn.messages[0]) or "", row[-4]
                 end = max((keys[one["id"]].stop for one in turn.messages if one["id"] in keys), default=start)
                 closing = keys[turn.outcome["id"]].start if turn.outcome and turn.outcome["id"] in keys else None
-                values = (row[0], thread, project, start, end - start, closing, *turn_notes(turn, self._encoding))
+                values = (row[0], thread, project, start, end - start, closing, *line.notes)
                 self._db.execute(f"insert into turn_notes values ({', '.join('?' * len(values))})", values)
                 self._db.execute("insert or ignore into stale_projects select ?1 where ?1 != ''", (project,))
 
@@ -169,4 +180,4 @@ class ThreadWriter:
 def _labels(record: Mapping[str, Any]) -> str:
     """The words that find a passage without being in its text: the user's name, and a note's title."""
     name = safe_name(str(record.get("name") or "")) if record.get("role") == "user" else ""
-    return f"{name} {clean(record.get('title', ''))}".strip()
+    return f"{name} {clean(record['title'])}".strip() if "title" in record else name

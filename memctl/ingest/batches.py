@@ -10,7 +10,7 @@ from memctl.ingest.clean import tidy
 from memctl.ingest.exclusions import Exclusions
 from memctl.ingest.message_ids import Identities
 from memctl.ingest.messages import as_messages
-from memctl.ingest.places import Places, certain_projects
+from memctl.ingest.places import Places
 from memctl.ingest.reports import ImportReport
 from memctl.ingest.updates import Update, apply, compare, retire
 from memctl.projects import Projects
@@ -63,7 +63,7 @@ class Batches:
         conversation, ids = self._identities.identify(chat, source)
         known, places = self._identities.known(ids), self._places.settled(visited)
         messages = as_messages(chat, conversation, ids, source, saved, places)
-        update = compare(index, chat, messages, known, certain_projects(places))
+        update = compare(index, chat, messages, known)
         update.amendments |= retire(index, misread.difference(ids), Amendment(status="replaced"))
         if chat.is_notes:
             update.amendments |= retire(index, self._old_paragraphs(source, ids, known), Amendment(status="outdated"))

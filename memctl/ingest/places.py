@@ -59,12 +59,6 @@ def _without_detours(visited: dict[str, Place]) -> dict[str, Place]:
     return settled
 
 
-def certain_projects(places: dict[str, Place]) -> set[str]:
-    """Pick out a chat's projects that are more than a guess from the name of the folder in which it began."""
-    found = enumerate(dict.fromkeys(places.values()))
-    return {place.project for number, place in found if number or place.is_repository or not place.project}
-
-
 def relative_path(path: str, folder: str, place: Place) -> str:
     """Write a path that a tool was given in `folder` as it is within the repository. One outside stays as it is."""
     whole = _forward(path, folder)

@@ -36,8 +36,8 @@ class Update:
     still_said: list[str] = field(default_factory=list)
 
 
-def compare(index: Index, chat: Chat, messages: list[Message], known: set[str], certain: set[str]) -> Update:
-    """Compare a chat's messages with what is stored. `certain` has the projects to which old ones may move."""
+def compare(index: Index, chat: Chat, messages: list[Message], known: set[str]) -> Update:
+    """Compare a chat's messages with what is stored."""
     kept = {message["id"]: message for message, raw in zip(messages, chat.messages, strict=True) if not raw.dropped}
     versions = _stored_versions(index, chat, messages, known)
     amended, erased = (index.amendments(versions), index.erased(known)) if known else ({}, set())
@@ -45,7 +45,7 @@ def compare(index: Index, chat: Chat, messages: list[Message], known: set[str], 
     update = Update([one for one in _new(chat, messages, known, erased, versions) if one["id"] not in withheld])
     for id, stored in versions.items():
         was = amended.get(id, {})
-        if amendment := _amendment(kept.get(id), stored[0], was, certain, bool(chat.project)):
+        if amendment := _amendment(kept.get(id), stored[0], was, bool(chat.project)):
             update.amendments[id] = amendment
         if id in kept and id not in withheld and _is_outgrown(kept[id], stored):
             update.messages.append(_version(kept[id], stored))
@@ -146,16 +146,14 @@ def _new(
     return list(new.values())
 
 
-def _amendment(message: Message | None, first: Message, was: Amendment, certain: set[str], is_given: bool) -> Amendment:
+def _amendment(message: Message | None, first: Message, was: Amendment, is_given: bool) -> Amendment:
     status = was.get("status", "current")
     if not message:
         return {} if status == "replaced" else {"status": "replaced"}
     amendment = Amendment() if status == "current" else Amendment(status="current")
     if message["role"] != was.get("role", first["role"]):
         amendment["role"] = message["role"]
-    # Release 0.1.0, which stored no agent, named a whole chat after its first folder. Later choices stand.
-    may_move = is_given or (message.get("project", "") in certain and "agent" not in first and "project" not in was)
-    if may_move and message.get("project", "") != was.get("project", first.get("project", "")):
+    if is_given and message.get("project", "") != was.get("project", first.get("project", "")):
         amendment["project"] = message.get("project", "")
     return amendment
 
