@@ -75,7 +75,8 @@ class Projects:
     def scope_at(self, folder: str) -> Scope:
         """Make the scope of a reader who works in a folder."""
         parents = (self.of_folder(top) for top in superprojects(folder))
-        return replace(self._scope(self.of_folder(folder), tuple(filter(None, parents))), branch=branch_at(folder))
+        scope, checkout = self._scope(self.of_folder(folder), tuple(filter(None, parents))), find_checkout(folder)
+        return replace(scope, branch=branch_at(folder), top=checkout.top if checkout else None)
 
     def resolved(self, scope: Scope) -> Scope:
         """Read the `--project` of a scope. Only a folder has a branch, and can be a submodule of other projects."""
@@ -83,7 +84,9 @@ class Projects:
             return scope
         project = self.named(given)
         found = self.scope_at(str(expanded(given).resolve())) if _FOLDER_ARGUMENT.match(given) else self._scope(project)
-        return replace(scope, project=project, parents=found.parents, aliases=found.aliases, branch=found.branch)
+        return replace(
+            scope, project=project, parents=found.parents, aliases=found.aliases, branch=found.branch, top=found.top
+        )
 
     def _scope(self, project: str | None, parents: tuple[str, ...] = ()) -> Scope:
         return Scope(project, parents=parents, aliases=self._store.workspace.settings.project_aliases)
@@ -107,6 +110,13 @@ class Projects:
         """Apply the setting `project_aliases`."""
         aliases = self._store.workspace.settings.project_aliases
         return next((to for alias, to in aliases.items() if alias.casefold() == name.casefold()), name)
+
+    def main_checkout(self, project: str) -> str | None:
+        """Find a project's working tree on this machine, if it is still where it was last seen."""
+        name = self.aliased(project).casefold()
+        places = [place for place in reversed(self._seen.values()) if self.aliased(place.project).casefold() == name]
+        tops = (top for place in places for top in (place.main, place.top) if top and Path(top, ".git").exists())
+        return next((top for top in tops if (self.of_folder(top) or "").casefold() == name), None)
 
     def remembered(self) -> list[Place]:
         """List the folders that have been seen on this machine."""

@@ -8,7 +8,8 @@ from memctl.base.text import one_line
 from memctl.formats.fields import Json, first, mapping, string
 
 LISTS = ("todos", "plan", "tasks", "items", "todoList")
-_CLOSED = ("completed", "complete", "done", "cancelled", "canceled", "deleted", "x")
+_DONE = ("completed", "complete", "done", "x")
+_CLOSED = (*_DONE, "cancelled", "canceled", "deleted")
 _LINE = re.compile(r"(?:(?:[-*+]|\d+[.)])\s+)?(?:\[(?P<status>[\w -]{0,20})\] +)?(?:#(?P<id>[\w-]+) )?(?P<text>.+)")
 _CHECKBOX = re.compile(r"^[ \t]*(?:[-*] )?\[.\] .+", re.M)
 _CREATED = re.compile(r"#(\d+)")
@@ -30,6 +31,10 @@ class TodoList:
     def open(self) -> list[Todo]:
         """List those that are not finished, in order."""
         return [todo for todo in self._todos.values() if todo.text and todo.status not in _CLOSED]
+
+    def done(self) -> list[Todo]:
+        """List those that were carried out, in order."""
+        return [todo for todo in self._todos.values() if todo.text and todo.status in _DONE]
 
     def apply(self, arguments: Json, answer: str = "") -> None:
         """Follow a call that worked. Its answer gives a new item its number."""

@@ -115,6 +115,8 @@ class WorkTracker:
     def _plan(self, message: RawMessage, arguments: Json, answer: str = "") -> None:
         self._todos.apply(arguments, answer)
         message.work |= Work(action="plan", todos=[todo.text for todo in self._todos.open()][:MAX_LISTED])
+        if message.work["todos"] and (done := self._todos.done()):
+            message.work["done"] = [todo.text for todo in done][-MAX_LISTED:]
         message.stored_text = "\n".join(message.work["todos"]) or "nothing left to do"
 
     def _describe_result(self, message: RawMessage, result: ToolResult) -> list[RawMessage]:

@@ -26,6 +26,7 @@ class Scope:
     tags: tuple[str, ...] = ()  # Only facts have tags. Any one of these will do.
     own_chats: tuple[str, ...] = ()  # The reader has their words already: its own chat, and one it was forked from.
     branch: str | None = None
+    top: str | None = None  # The reader's working tree.
     parents: tuple[str, ...] = ()  # For a submodule, the projects around it.
     aliases: Mapping[str, str] = field(default_factory=dict, compare=False)  # For names that are not from the index.
     every_project: bool = False  # Only for a person who asks, and names no project.

@@ -66,7 +66,7 @@ def tidy_work(work: Work, text: str) -> Work:
         tidied["command"] = text
     if "folder" in work:
         tidied["folder"] = label(work["folder"], _LINE_CHARACTERS)
-    for key in ("paths", "todos", "errors"):
+    for key in ("paths", "todos", "done", "errors"):
         if key in work:
             tidied[key] = [label(line, _LINE_CHARACTERS) for line in work[key]]
     if "commits" in work:

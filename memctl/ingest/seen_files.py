@@ -4,6 +4,7 @@ import json
 import os
 from contextlib import suppress
 from itertools import islice
+from pathlib import Path
 from typing import IO
 
 from memctl.formats.chat import Bookmark
@@ -12,6 +13,7 @@ from memctl.records.ids import make_id
 from memctl.store import Store
 from memctl.workspace import local_state
 from memctl.workspace.jsonl import decode
+from memctl.workspace.layout import Workspace
 
 _NAME = "imported.json"
 
@@ -60,6 +62,13 @@ class SeenFiles:
         if self._is_changed and not self._store.dry_run:
             local_state.save(self._store.workspace, _NAME, self._seen | {"terms": self._terms})
             self._is_changed = False
+
+
+def was_read(workspace: Workspace, path: Path) -> bool:
+    """Say whether a file has nothing new, or is gone, without opening the index."""
+    with suppress(OSError, ValueError):
+        return _signature(path.stat()) in local_state.load_table(workspace, _NAME).values()
+    return True
 
 
 def _signature(status: os.stat_result) -> str:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from memctl.integrations.chats import drop_old_notes, known_transcripts
+from memctl.integrations.chats import drop_old_notes, known_transcripts, take_cut_short
 from memctl.records.times import now
 from memctl.store import Store
 from memctl.workspace import local_state
@@ -23,6 +23,15 @@ class _Unstored:
 def store_in_background(workspace: Workspace, transcript: str = "", *, timeout: float = 0) -> None:
     """Store a chat or, with no transcript, catch up on every chat that the hooks have seen. Refresh the index."""
     _start(workspace, "store", transcript, timeout=timeout)
+
+
+def store_cut_short(workspace: Workspace, folder: str, *, timeout: float) -> None:
+    """Store the chat that was killed here in mid-turn, if any, so that the briefing can hand its work over."""
+    if transcript := take_cut_short(workspace, folder):
+        from memctl.ingest.seen_files import was_read
+
+        if not was_read(workspace, Path(transcript)):
+            store_in_background(workspace, transcript, timeout=timeout)
 
 
 def _start(

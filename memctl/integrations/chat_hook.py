@@ -12,7 +12,7 @@ from memctl.cues import Act
 from memctl.formats.notices import is_notice
 from memctl.integrations import chats
 from memctl.integrations.agents.base import CALL, PROMPT, RESULT, START, SUBAGENT, TURN_END, Agent, Event
-from memctl.integrations.background import store_in_background, storing_problem
+from memctl.integrations.background import store_cut_short, store_in_background, storing_problem
 from memctl.language.prose import stands_alone
 from memctl.packing.moments import Answer, Kind, Moment, answer
 from memctl.packing.options import Pack
@@ -69,6 +69,7 @@ class _Hook:
 
     def __init__(self, workspace: Workspace, agent: Agent, event: Event) -> None:
         self._workspace, self._event, self._is_gemini = workspace, event, agent.name == "gemini"
+        self._agent = agent.name
         # This is the id that the chat gets when it is imported. With no session id, each event is a chat of its own.
         self._conversation = make_id(CONVERSATION, event.chat or os.urandom(8).hex())
         self.notes = chats.load_notes(workspace, event.notes_name)
@@ -83,7 +84,11 @@ class _Hook:
         # On resuming, Gemini names the wrong file.
         if not event.subagent and not (event.kind == START and self._is_gemini and notes.transcript):
             notes.transcript = event.transcript or notes.transcript
+        if event.kind in (PROMPT, TURN_END) and event.chat and not event.subagent:
+            chats.mark_turn(self._workspace, event.notes_name, is_open=event.kind == PROMPT)
         if event.kind == START:
+            if event.source not in ("compact", "resume"):
+                store_cut_short(self._workspace, event.folder, timeout=TIMEOUT_SECONDS)
             return self._start(event.source)
         if event.kind == PROMPT:
             return self._prompt()
@@ -162,6 +167,7 @@ class _Hook:
                 cast(Kind, kind),
                 scope,
                 act,
+                agent=self._agent,
                 continues=continues,
                 is_first=not (notes.has_asked or event.subagent),
                 failed=event.failed,

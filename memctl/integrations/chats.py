@@ -9,9 +9,10 @@ from pathlib import Path
 
 from memctl.records.ids import HINT, MESSAGE, make_id
 from memctl.workspace import local_state
+from memctl.workspace.checkouts import find_checkout
 from memctl.workspace.layout import Workspace
 
-_FOLDER = "chats"
+_FOLDER, _IN_A_TURN = "chats", "in-a-turn"
 _KEPT_SECONDS = 30 * 24 * 3600
 _OPENING_BYTES = 200_000
 # The summary is the whole of a message. A file that the agent has read may hold the tag anywhere else.
@@ -49,6 +50,34 @@ def save_notes(workspace: Workspace, name: str, notes: ChatNotes) -> None:
     local_state.save(workspace, name, notes)
 
 
+def mark_turn(workspace: Workspace, name: str, *, is_open: bool) -> None:
+    """Note whether a chat is in a turn. This is a file of its own, since a turn's end is told in the background."""
+    mark = f"{_IN_A_TURN}/{Path(name).name}"
+    if is_open:
+        local_state.save(workspace, mark, {})
+    else:
+        local_state.remove(workspace, mark)
+
+
+def take_cut_short(workspace: Workspace, folder: str) -> str:
+    """Find, once, the transcript of the latest chat in a working tree whose last turn was never said to end."""
+    marks: list[tuple[float, str]] = []
+    for path in workspace.local(_IN_A_TURN).glob("*.json"):
+        with suppress(OSError):
+            marks.append((path.stat().st_mtime, f"{_FOLDER}/{path.name}"))
+    for _, name in sorted(marks, reverse=True):
+        notes = load_notes(workspace, name)
+        if _working_tree(folder) in map(_working_tree, notes.folders):
+            mark_turn(workspace, name, is_open=False)
+            return notes.transcript
+    return ""
+
+
+def _working_tree(folder: str) -> str:
+    checkout = find_checkout(folder)
+    return checkout.top if checkout else folder
+
+
 def has_new_summary(notes: ChatNotes) -> bool:
     """Say whether Gemini has compacted a chat since this was last asked."""
     with suppress(OSError, ValueError), Path(notes.transcript).open("rb") as log:
@@ -77,7 +106,7 @@ def known_transcripts(workspace: Workspace) -> dict[str, list[str]]:
 
 def drop_old_notes(workspace: Workspace) -> None:
     """Delete the notes of chats that have been idle for a month."""
-    for path in _files(workspace):
+    for path in (*_files(workspace), *workspace.local(_IN_A_TURN).glob("*")):
         with suppress(OSError):
             if time.time() - path.stat().st_mtime > _KEPT_SECONDS:
                 path.unlink()

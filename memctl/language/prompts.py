@@ -17,6 +17,7 @@ _ASSISTANT = r"\b(?:did|have|had) you\b|\byou (?:\w+ed|said|told|wrote|gave|made
 _NAME = vocabulary("where which who name names")
 _RESUME = (
     r"\b(?:leave|left) (?:it |things )?off\b|\bwhere (?:was|were|am|are) (?:i|we)\b|\bcatch me up\b|\bin progress\b"
+    r"|\bwhere \w+(?: code)? stopped\b"
     r"|\b(?:last|previous) (?:session|chat)\b|\b(?:left|still|remains?) to\b|\bstill (?:open|left|failing)\b"
     r"|\bwhat (?:was|were|did|have) (?:i|we) (?:been |last |just )?(?:do|done|doing|work\w*)\b|\bstatus of\b"
 )
@@ -32,12 +33,14 @@ _REFERENCE = (
     r"|\b((?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,40})\b(?!-)|(?<![\w/])((?:feat|feature|fix|bugfix|chore|hotfix)/[\w./-]*\w)"
     r"|\bbranch [`'\"]?(\w+[/-][\w./-]*\w)"
 )
+AGENT_WORDS = vocabulary("aider claude cline codex copilot cursor gemini opencode")
 # With a date or one of the phrases above, these still name no subject.
-RECAP_WORDS = vocabulary(
+RECAP_WORDS = AGENT_WORDS | vocabulary(
     """
     accomplish afternoon ago catch changed chat day days done evening far happened last leave left month morning night
     off open past pick previous progress project recap recent recently remains remind repo session since start still
     summarise summarize summary things time today week weekend weeks work worked working yesterday
+    carry continue finish resume standup stopped code
     """
 )
 REASON_WORDS = vocabulary("because cause caused instead reason since so why")

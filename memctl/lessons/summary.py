@@ -16,6 +16,8 @@ _TRIVIAL_EXCHANGE = 80
 _MOST_FAILURES = 2
 _REVERTS = r"(?i)\b(?:revert\w*|undo|undid|roll(?:ed)? (?:\w+ )?back|(?:put|take|change) \w+ (?:back|out))\b"
 _STILL_WRONG = r"(?i)\b(?:still|didn.?t (?:work|help|fix)|not work\w*|made it worse|broke|actually|instead)\b"
+_OPENS_A_REQUEST = r"(?i)\b(?:pr|mr) (?:create|new)\b|create_?(?:pull|merge)_?request"
+_REQUEST_ADDRESS = r"https://[\w./-]{1,200}/(?:pull|pulls|pull-requests|merge_requests)/\d+"
 _PROPOSES = r"(?i)\?|\b(?:could|would|suggest|propose|recommend|options?|either)\b"
 
 
@@ -28,9 +30,13 @@ class TurnSummary(TypedDict):
     reverts: bool
     proposes: bool  # The closing reply leaves something for the user to decide.
     outcome: str | None  # The opening of the closing reply. None if the turn was cut short.
+    is_cut_short: bool  # It has no closing reply, or the user interrupted that.
     changed: list[str]
     commits: list[Commit]
     todos: list[str] | None  # Those left open, if the turn touched the list.
+    done: list[str]  # The other steps of that list.
+    pull_requests: list[str]  # The addresses of those that it opened.
+    agent: str
     failing: list[str] | None  # The commands that it left failing, with their errors. None if it ran none.
 
 
@@ -40,6 +46,7 @@ def summary_of(turn: Turn) -> TurnSummary:
     request = shorten(prose(turn.request["text"]), _REQUEST) if turn.request else ""
     outcome = opening(prose(turn.outcome["text"]), _OUTCOME) if turn.outcome else None
     reverts = bool(re.search(_REVERTS, f"{request} {(outcome or '')[:_SHORT]}"))
+    plans = [message for message in turn.messages if "todos" in message and not message.get("subagent")]
     return TurnSummary(
         request=request,
         is_request=turn.request is not None and stands_alone(turn.request["text"]),
@@ -47,9 +54,13 @@ def summary_of(turn: Turn) -> TurnSummary:
         reverts=reverts,
         proposes=turn.outcome is not None and bool(re.search(_PROPOSES, turn.outcome["text"])),
         outcome=outcome,
+        is_cut_short=turn.outcome is None or turn.messages[-1]["text"].startswith("[Request interrupted"),
         changed=[one_line(clean(path)) for path in turn.changed],
         commits=[Commit(hash=one["hash"][:8], subject=shorten(one["subject"], _SHORT)) for one in turn.commits],
         todos=None if turn.todos is None else [shorten(todo, _SHORT) for todo in turn.todos],
+        done=[shorten(step, _SHORT) for step in plans[-1].get("done", [])] if plans else [],
+        pull_requests=list(dict.fromkeys(_pull_requests(turn))),
+        agent=turn.messages[-1].get("agent", ""),
         failing=[_failure(run) for run in _still_failing(turn)[-_MOST_FAILURES:]] if has_run else None,
     )
 
@@ -58,7 +69,7 @@ def texts_of(summary: TurnSummary) -> Iterator[str]:
     """List the texts of a summary that a recap prints."""
     yield from (summary["request"], summary["outcome"] or "", *summary["changed"])
     yield from (text for commit in summary["commits"] for text in (commit["hash"], commit["subject"]))
-    yield from (*(summary["todos"] or []), *(summary["failing"] or []))
+    yield from (*(summary["todos"] or []), *summary["done"], *(summary["failing"] or []), *summary["pull_requests"])
 
 
 def has_substance(turn: Turn, summary: TurnSummary) -> bool:
@@ -67,6 +78,12 @@ def has_substance(turn: Turn, summary: TurnSummary) -> bool:
     is_over_at_once = turn.outcome is not None and len(turn.messages) == 2 and said < _TRIVIAL_EXCHANGE
     has_done = turn.changed or turn.commits or summary["failing"]
     return bool(has_done or (summary["is_request"] and not is_over_at_once))
+
+
+def _pull_requests(turn: Turn) -> Iterator[str]:
+    for run in turn.calls:
+        if run.result and not run.failed and re.search(_OPENS_A_REQUEST, run.command or run.call.get("name", "")):
+            yield from re.findall(_REQUEST_ADDRESS, run.result["text"])[-1:]
 
 
 def _still_failing(turn: Turn) -> list[Run]:

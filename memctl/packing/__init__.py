@@ -1,9 +1,11 @@
 """One pack, from the query to the report."""
 
 from datetime import date
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from memctl.index.reading import IndexReader
+from memctl.index.schema import CHAT
 from memctl.index.scope import EVERYTHING, Scope
 from memctl.packing.budget import PackBudget, Size
 from memctl.packing.options import Pack, PackOptions
@@ -14,7 +16,9 @@ from memctl.store import Store
 from memctl.workspace.activity import note
 
 if TYPE_CHECKING:
+    from memctl.index.passages import Passage
     from memctl.llm import Model
+    from memctl.packing.in_git import Repositories
     from memctl.packing.sections import Section
     from memctl.ranking.match import Match
     from memctl.ranking.query import Query
@@ -59,18 +63,24 @@ class _Job:
         """Select the pack's contents."""
         budget = PackBudget(self.budget, self.options, mixes_projects=self.scope.every_project)
         selector = Selector(reader, budget, self.scope, self.options, self.today)
+        if not self.options.only_relevant:
+            selector.gone_files = lambda fact: self._repositories.of(fact.project).gone_files(fact.text)
         selector.add_lines(self.options.triggered)
         # A briefing needs no ranking, and a query mostly no recap, so each is imported only where it is used.
         if not self.query.strip():
             from memctl.packing.briefing import brief
 
-            brief(reader, selector, self.scope, self.options, self.included, self.today)
+            brief(reader, selector, self.scope, self.options, self.included, self.today, self._repositories)
             return selector
         from memctl.ranking.query import parse
 
         query = parse(self.query, self.today)
         recaps = self._recaps(reader, query) if query.is_about_time else []
-        self.matches = [] if recaps and self.options.only_relevant else self._rank(reader, query)
+        if query.is_about_time and (recaps or query.periods):  # It has no word to search for.
+            query = query._replace(terms=[], literals=[])
+        matches = [] if recaps and self.options.only_relevant else self._rank(reader, query)
+        # The recaps stand for the agents' work, and for the entries about it.
+        self.matches = [match for match in matches if not recaps or match.row or _is_talk(match.passage)]
         selector.add_working_set(self.included, self.matches, _WORKING_SHARE)
         selector.add_sections(recaps, "query")
         spare = selector.share(min(_SUMMARY_SHARE, _LONGEST_SUMMARY / max(1, self.budget))) if for_summary else Size()
@@ -84,7 +94,7 @@ class _Job:
             selector.add_summary(summary)
         elif not for_summary and not self.options.only_relevant:
             selector.add_companions()
-            selector.add_background()
+            selector.add_background(history=not recaps)
             selector.add_triggered()
         return selector
 
@@ -93,10 +103,19 @@ class _Job:
         found = (match.passage.id for match in self.matches if match.strong and match.row and match.row.fact)
         return [fact for fact in dict.fromkeys([*self.options.triggered, *found]) if fact in selector.budget.placed]
 
+    @cached_property
+    def _repositories(self) -> "Repositories":
+        from memctl.packing.in_git import Repositories
+
+        return Repositories(self.store, self.scope)
+
     def _recaps(self, reader: IndexReader, query: "Query") -> "list[Section]":
         from memctl.packing.recap import Recaps
+        from memctl.packing.standup import standup
 
-        return list(Recaps(reader, self.scope).of_time(query.periods))
+        if query.periods:
+            return list(standup(reader, self.scope, query.periods, self._repositories))
+        return list(Recaps(reader, self.scope, self._repositories).of_last(query.words))
 
     def _rank(self, reader: IndexReader, query: "Query") -> "list[Match]":
         from memctl.packing.order import by_value_per_token
@@ -110,6 +129,10 @@ class _Job:
         if self.options.only_relevant:
             matches = useful_matches(ranking, self.scope, self.options.exclude)
         return by_value_per_token(reader, matches, ranking.matches, self.scope)
+
+
+def _is_talk(passage: "Passage") -> bool:
+    return passage.kind == CHAT and not passage.is_work
 
 
 def _summarized(job: _Job, plain: Selector, model: "Model") -> tuple[Selector, list[str]]:

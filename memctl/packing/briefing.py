@@ -8,6 +8,7 @@ from memctl.base.text import plural
 from memctl.index.reading import IndexReader, StoredHint
 from memctl.index.scope import Scope
 from memctl.packing.budget import Size
+from memctl.packing.in_git import Repositories
 from memctl.packing.options import PackOptions
 from memctl.packing.recap import Recaps
 from memctl.packing.sections import hint_section, remark
@@ -21,7 +22,13 @@ _HOW_TO_SEARCH = '- For more, use the memctl search tool, or run: memctl search 
 
 
 def brief(
-    reader: IndexReader, selector: Selector, scope: Scope, options: PackOptions, included: list[str], today: date
+    reader: IndexReader,
+    selector: Selector,
+    scope: Scope,
+    options: PackOptions,
+    included: list[str],
+    today: date,
+    repositories: Repositories,
 ) -> None:
     """Add the rules, where the work was left, and what the project's chats have taught."""
     if options.only_relevant or options.facts_only:
@@ -30,7 +37,7 @@ def brief(
             selector.add_background(history=False)
             selector.add_triggered()
         return
-    recaps, is_chat = Recaps(reader, scope), options.reader != "subagent"
+    recaps, is_chat = Recaps(reader, scope, repositories), options.reader != "subagent"
     own = list(recaps.of_own(options.continues)) if options.continues else []
     earlier = _EARLIER_CHATS_OF_ALL_PROJECTS if scope.every_project else _EARLIER_CHATS
     chats = own or (list(recaps.of_latest(earlier)) if is_chat and not options.continues else [])

@@ -34,6 +34,7 @@ class Moment:
     kind: Kind
     scope: Scope  # The project, the branch, and the chats whose words the agent has already.
     act: Act  # The prompt, or the call with its paths and output.
+    agent: str = ""
     continues: str | None = None  # At a start: the chat itself, if it has lost its earlier turns.
     is_first: bool = False  # No prompt with a subject came before this one.
     failed: bool | None = None  # What the agent says of a call's result.
@@ -73,6 +74,7 @@ def _briefing(store: Store, moment: Moment) -> Answer:
         reader="chat" if moment.kind == "start" else "subagent",
         has_tool_hooks=settings.tool_budget > 0,
         continues=moment.continues,
+        agent=moment.agent,
     )
     cause = "a subagent's start" if moment.kind == "subagent" else "compaction" if moment.continues else "the start"
     return Answer(pack(store, "", options, moment.scope), cause) if options.budget else Answer()
@@ -89,7 +91,13 @@ def _for_prompt(store: Store, moment: Moment) -> Answer:
     if not budget or not (cause or triggered):
         return Answer()
     options = PackOptions(
-        budget, max_bytes=MOST_BYTES, ids=True, exclude=moment.given, only_relevant=True, triggered=triggered
+        budget,
+        max_bytes=MOST_BYTES,
+        ids=True,
+        exclude=moment.given,
+        only_relevant=True,
+        triggered=triggered,
+        agent=moment.agent,
     )
     packed = pack(store, prompt if cause else "", options, moment.scope)
     is_triggered = not set(triggered).isdisjoint(_facts_in(packed))
@@ -100,8 +108,8 @@ def _for_call(store: Store, reader: IndexReader, moment: Moment) -> Answer:
     settings, cues = store.workspace.settings, _cues_of_call(reader, moment)
     lines = [cue for cue in cues if cue.kind in (WHEN, BEFORE)]
 
-    def selector(budget: int, given: Collection[str]) -> Selector:
-        options = PackOptions(budget, max_bytes=MOST_BYTES, exclude=given, only_relevant=True)
+    def selector(budget: int, given: Collection[str], agent: str = "") -> Selector:
+        options = PackOptions(budget, max_bytes=MOST_BYTES, exclude=given, only_relevant=True, agent=agent)
         room = PackBudget(budget, options, mixes_projects=False)
         return Selector(reader, room, moment.scope, options, store.now().date())
 
@@ -111,7 +119,7 @@ def _for_call(store: Store, reader: IndexReader, moment: Moment) -> Answer:
         reasons.add_lines([id for id, row in rows.items() if _may_turn_back(row)])
         if reasons.budget.placed:
             return Answer(report(reasons), "a trigger, which turned the call back", turns_back=True)
-    chosen = selector(max(0, settings.tool_budget - moment.tool_tokens), moment.given)
+    chosen = selector(max(0, settings.tool_budget - moment.tool_tokens), moment.given, moment.agent)
     causes = []
     if moment.takes_context:
         chosen.add_lines([cue.item for cue in lines])

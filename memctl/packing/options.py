@@ -27,6 +27,7 @@ class PackOptions:
     facts_only: bool = False
     # The rest is set by the hooks.
     reader: Literal["pipe", "chat", "subagent"] = "pipe"
+    agent: str = ""  # It is not given the lines of a file that it loads itself.
     has_tool_hooks: bool = False  # Lines with a trigger will come at their moment, so a briefing leaves them out.
     continues: str | None = None  # The reader's own chat, to recap in place of another.
     triggered: Collection[str] = ()  # The lines whose trigger the query holds.

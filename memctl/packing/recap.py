@@ -2,28 +2,35 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import count
+from itertools import count, islice
 from typing import TYPE_CHECKING, NamedTuple
 
-from memctl.base.text import shorten
+from memctl.base.text import clean, one_line, shorten
 from memctl.index.passages import TEXT, safe_name
 from memctl.index.reading import ChatHead, IndexReader, NotedTurn
 from memctl.index.scope import Scope
+from memctl.language.prompts import AGENT_WORDS
 from memctl.language.prose import BRIEF_OUTCOME, BRIEF_REQUEST, LEADS_TO, listed, opening
+from memctl.packing.in_git import InGit, Repositories
 from memctl.packing.sections import Section, section
 from memctl.records.ids import short
+from memctl.records.types import Commit
 
 if TYPE_CHECKING:
-    from memctl.language.dates import Period
     from memctl.lessons.summary import TurnSummary
 
-_CHATS_OF_A_PERIOD, _MOST_IN_FULL = 40, 2
+_CHATS_SEARCHED = 20  # For one of an agent that is named.
 _ENOUGH_OF_AN_ENDING = 120  # Characters.
 _LATER_REQUESTS, _MOST_PATHS, _MOST_COMMITS, _MOST_TODOS = 3, 8, 3, 8
+_WEEK = 7 * 86400  # A turn's time is that of its end, and its commits are older.
+_OVER = {"merged": "This branch has been merged", "deleted": "This branch has been deleted"}
+_REVERTED = "(since reverted) "
 _TRUNKS = ("main", "master", "trunk", "develop")
 
 
-class _Chat(NamedTuple):
+class Chat(NamedTuple):
+    """A chat, or the part of it that is recapped."""
+
     head: ChatHead
     noted: list[NotedTurn]
 
@@ -31,18 +38,33 @@ class _Chat(NamedTuple):
     def turns(self) -> "list[TurnSummary]":
         return [turn.summary for turn in self.noted]
 
+    @property
+    def branch(self) -> str:
+        return next((turn.branch for turn in reversed(self.noted) if turn.branch), "")
+
+    @property
+    def since(self) -> float:
+        """A time before all its commits."""
+        return min((turn.time for turn in self.noted), default=0) - _WEEK
+
+    def over(self, git: InGit) -> str:
+        """Say "merged" or "deleted" if the branch that it ended on is."""
+        commits = [one for turn in self.noted if turn.branch == self.branch for one in turn.summary["commits"]]
+        state = git.state(self.branch, commits, self.since)
+        return state if state and state != "open" else ""
+
 
 class Recaps:
     """Writes recaps as sections of a pack."""
 
-    def __init__(self, reader: IndexReader, scope: Scope) -> None:
-        self._reader, self._scope = reader, scope
+    def __init__(self, reader: IndexReader, scope: Scope, repositories: Repositories) -> None:
+        self._reader, self._scope, self._repositories = reader, scope, repositories
         self._places = count()
 
     def of_own(self, conversation: str) -> Iterator[Section]:
         """Recap a chat to itself, after it has lost its earlier turns."""
         for head in self._reader.noted_chats(replace(self._scope, own_chats=()), 1, only=conversation):
-            yield self._in_full(self._load(head), "This chat so far")
+            yield self._in_full(self._load(head), "This chat so far", is_own=True)
 
     def of_latest(self, earlier: int) -> Iterator[Section]:
         """Recap where the reader's branch was left, and so many other chats in a line each.
@@ -61,37 +83,39 @@ class Recaps:
             self._in_brief(self._load(head), title) for head in list(others)[: earlier if last else earlier + 1]
         )
 
-    def of_time(self, periods: "list[Period]") -> Iterator[Section]:
-        """Recap the chats of some days or, if no days are named, the last one."""
-        if not periods:
-            heads = self._reader.noted_chats(self._scope, 1, branch=self._scope.branch)
-            for head in heads or self._reader.noted_chats(self._scope, 1):
-                yield self._in_full(self._load(head), "Last time")
-            return
-        since = max(filter(None, [self._scope.since, min(period.first for period in periods)]))
-        until = min(filter(None, [self._scope.until, max(period.last for period in periods)]))
-        scope = replace(self._scope, since=since, until=until)
-        heads = self._reader.noted_chats(scope, _CHATS_OF_A_PERIOD)
-        for chat in (_Chat(head, self._reader.noted_turns(head.id, scope)) for head in heads):
-            yield self._in_full(chat, "Work") if len(heads) <= _MOST_IN_FULL else self._in_brief(chat, "Chats")
+    def of_last(self, words: list[str]) -> Iterator[Section]:
+        """Recap the branch's last chat, or else the project's. If the words name an agent, it is that agent's."""
+        for branch in dict.fromkeys([self._scope.branch, None]):
+            heads = self._reader.noted_chats(self._scope, _CHATS_SEARCHED, branch=branch)
+            if named := [word for word in words if word in AGENT_WORDS]:
+                own = (one for one in heads if self._load(one).turns[-1]["agent"].startswith(named[0]))
+                heads = list(islice(own, 1)) or ([] if branch else heads)
+            if heads:
+                yield self._in_full(self._load(heads[0]), "Last time")
+                return
 
-    def _load(self, head: ChatHead) -> _Chat:
-        return _Chat(head, self._reader.noted_turns(head.id, self._scope))
+    def _load(self, head: ChatHead) -> Chat:
+        return Chat(head, self._reader.noted_turns(head.id, self._scope))
 
-    def _in_full(self, chat: _Chat, label: str) -> Section:
+    def _in_full(self, chat: Chat, label: str, *, is_own: bool = False) -> Section:
         head = chat.head
-        branch = next((turn.branch for turn in reversed(chat.noted) if turn.branch), "")
-        when = ", ".join(filter(None, [head.local_time[:10], safe_name(branch)]))
+        when = ", ".join(filter(None, [head.local_time[:10], safe_name(chat.branch)]))
         place = " in ".join(filter(None, [label, safe_name(head.project or "")]))
-        return self._section(chat, f"{place}: {when} ({short(head.id)})", list(_details(chat.turns)) or ["-"], TEXT)
+        found = details(chat, self._repositories.of(head.project))
+        lines = [f"{label}: {text}" for label, text in found if not (is_own and label == "Cut short")]
+        return self._section(chat, f"{place}: {when} ({short(head.id)})", lines or ["-"], TEXT)
 
-    def _in_brief(self, chat: _Chat, title: str) -> Section:
-        head = chat.head
+    def _in_brief(self, chat: Chat, title: str) -> Section:
+        head, git = chat.head, self._repositories.of(chat.head.project)
         where = f" {safe_name(head.project)}:" if head.project and not self._scope.project else ""
-        line = f"- {head.local_time[:10]}{where} {_in_a_line(chat)} ({short(head.id)})"
+        made = dict.fromkeys(subject_of(one, git, chat.since) for turn in chat.turns for one in turn["commits"])
+        over = f"{safe_name(chat.branch)} {over}, " if (over := chat.over(git)) else ""
+        # A commit that was taken back comes first, so that its mark is not cut off.
+        outcome = "; ".join(sorted(made, key=lambda subject: not subject.startswith(_REVERTED)))
+        line = f"- {head.local_time[:10]}{where} {in_a_line(chat, outcome)} ({over}{short(head.id)})"
         return self._section(chat, title, [line], "brief")
 
-    def _section(self, chat: _Chat, title: str, lines: list[str], form: str) -> Section:
+    def _section(self, chat: Chat, title: str, lines: list[str], form: str) -> Section:
         counts = {word: tokens for turn in chat.noted for word, tokens in turn.word_counts.items()}
         return section(chat.head, next(self._places), title, lines, form, counts)
 
@@ -100,21 +124,36 @@ def _ids(heads: Iterable[ChatHead]) -> set[str]:
     return {head.id for head in heads}
 
 
-def _details(turns: "list[TurnSummary]") -> Iterator[str]:
+def details(chat: Chat, git: InGit) -> list[tuple[str, str]]:
+    """Say where a chat stopped, as labels and texts. What git shows to be over is not given as open."""
+    turns, over = chat.turns, chat.over(git)
     asked = _requests(turns)
-    todos = next((turn["todos"] for turn in reversed(turns) if turn["todos"] is not None), [])
-    failing = next((turn["failing"] for turn in reversed(turns) if turn["failing"] is not None), [])
+    plan = None if over else next((turn for turn in reversed(turns) if turn["todos"] is not None), None)
+    failing = [] if over else next((turn["failing"] for turn in reversed(turns) if turn["failing"] is not None), [])
     commits = [commit for turn in turns for commit in turn["commits"]][-_MOST_COMMITS:]
+    changed, is_cut_short = _changed(turns), bool(turns and turns[-1]["is_cut_short"] and not over)
+    uncommitted = git.uncommitted(chat.branch, changed) if changed or is_cut_short else []
+    if not is_cut_short:  # Whatever else is uncommitted is not this chat's doing.
+        uncommitted = [path for path in uncommitted if path in changed]
     lines = [
+        ("Over", _OVER.get(over, "")),
         *(("Asked", turn["request"]) for turn in asked[:1]),
         *(("Then", _later_step(turn, is_last=turn is turns[-1])) for turn in asked[1:][-_LATER_REQUESTS:]),
-        ("Changed", listed(_changed(turns), _MOST_PATHS, ", ")),
-        *(("Committed", f"{commit['hash']} {commit['subject']}") for commit in commits),
+        ("Cut short", "The chat stopped in mid-turn, unless it is still running" * is_cut_short),
+        ("Changed", listed([path for path in changed if path not in uncommitted], _MOST_PATHS, ", ")),
+        ("Uncommitted", listed([one_line(clean(path)) for path in uncommitted], _MOST_PATHS, ", ")),
+        *(("Committed", f"{commit['hash']} {subject_of(commit, git, chat.since)}") for commit in commits),
         *(("Failing", failure) for failure in failing),
-        ("To do", listed(todos, _MOST_TODOS, "; ")),
+        ("Done", listed(plan["done"], _MOST_TODOS, "; ") if plan else ""),
+        ("To do", listed(plan["todos"] or [], _MOST_TODOS, "; ") if plan else ""),
         ("Ended", _ending(turns)),
     ]
-    return (f"{label}: {text}" for label, text in lines if text)
+    return [(label, text) for label, text in lines if text]
+
+
+def subject_of(commit: Commit, git: InGit, since: float) -> str:
+    """Give a commit's subject, with a mark if it has been reverted."""
+    return _REVERTED * git.is_reverted(commit, since) + commit["subject"]
 
 
 def _changed(turns: "list[TurnSummary]") -> list[str]:
@@ -137,13 +176,12 @@ def _later_step(turn: "TurnSummary", *, is_last: bool) -> str:
     return shorten(turn["request"], BRIEF_REQUEST) + LEADS_TO + opening(turn["outcome"], BRIEF_OUTCOME)
 
 
-def _in_a_line(chat: _Chat) -> str:
-    """Sum a chat up as its request, and what came of the turn that did the most."""
+def in_a_line(chat: Chat, subjects: str = "") -> str:
+    """Sum a chat up as its request, and its commits' subjects or else what came of the turn that did the most."""
     turns = chat.turns
     request = shorten(next((turn["request"] for turn in _requests(turns)), chat.head.title or ""), BRIEF_REQUEST)
     answered = [turn for turn in turns if turn["outcome"]]
     main = max(answered, key=lambda turn: (len(turn["changed"]), turn["failing"] is not None), default=None)
-    subjects = "; ".join(dict.fromkeys(commit["subject"] for turn in turns for commit in turn["commits"]))
     outcome = subjects or (main and main["outcome"]) or ""
     return LEADS_TO.join(filter(None, [request, opening(outcome, BRIEF_OUTCOME)]))
 
@@ -153,5 +191,4 @@ def _ending(turns: "list[TurnSummary]") -> str:
     replies = [turn["outcome"] for turn in turns[-2:] if turn["outcome"]]
     if replies and len(replies[-1]) >= _ENOUGH_OF_AN_ENDING:
         del replies[:-1]
-    interrupted = ["(The last turn has no closing reply.)"] if turns and turns[-1]["outcome"] is None else []
-    return " ".join([*replies, *interrupted] if replies else [])
+    return " ".join(replies)

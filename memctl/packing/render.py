@@ -44,6 +44,7 @@ class PackItem(NamedTuple):
     first: Passage
     row: DocumentRow | None
     section: Passage | None
+    gone: str = ""  # The files that it names, and that have been deleted.
 
     @property
     def kind(self) -> str:
@@ -84,11 +85,12 @@ class Layout(ABC):
         self.options, self._mixes_projects = options, mixes_projects
 
     def _notes(self, item: PackItem) -> str:
-        """Write what must be known before a fact or an entry is read: its project, and whether it is disputed."""
+        """Write what must be known before a fact or an entry is read: its project, and any cause for doubt."""
         project = safe_name(item.first.project or "") if self._mixes_projects and item.first.kind != RECAP else ""
         is_named = not project or bool(item.section and project.casefold() in item.section.text.casefold())
-        disputed = f" {_DISPUTED}" if item.row and item.row.disputed else ""
-        return disputed if is_named else f" [{project}]{disputed}"
+        doubts = f" {_DISPUTED}" if item.row and item.row.disputed else ""
+        doubts += f" (file gone: {item.gone})" if item.gone else ""
+        return doubts if is_named else f" [{project}]{doubts}"
 
     @abstractmethod
     def frame(self, budget: int, left_out: list[str], count: int) -> tuple[Text, Text]:
@@ -237,6 +239,7 @@ class JsonLayout(Layout):
             "project": passage.project if self._mixes_projects else None,
             "title": None if passage.is_work else passage.title,
             "status": "disputed" if row and row.disputed else None,
+            "gone": piece.item.gone or None,
         }
         return {key: value for key, value in (fields | details).items() if value}
 

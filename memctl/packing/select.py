@@ -1,6 +1,6 @@
 """Choosing what goes into a pack, in order of priority."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import date, datetime
 from functools import cached_property
 from itertools import islice
@@ -21,6 +21,7 @@ from memctl.records.facts import (
     HOT_FACTS,
     Fact,
     has_expired,
+    is_loaded_by,
     is_personal,
     is_working,
     strongest_first,
@@ -51,6 +52,7 @@ class Selector:
     ) -> None:
         self._reader, self.budget, self._scope, self._options, self._today = reader, budget, scope, options, today
         self._excluded = frozenset(options.exclude)
+        self.gone_files: Callable[[Fact], list[str]] = lambda fact: []  # Set where git may be asked.
         self.missed: dict[str, tuple[Priority, Candidate]] = {}
 
     def add_working_set(
@@ -190,9 +192,15 @@ class Selector:
         return fresh if ids else self._reader.latest_records((CHAT,), self._scope, limit)
 
     def _holds(self, row: DocumentRow | None) -> bool:
-        """Say whether a row is true. A fact whose last day is over is not, though no dream has ended it yet."""
+        """Say whether a row is true, and is not in a file that the reader loads. A fact may be past its last day."""
         if not row or not row.fact:
             return not (row and row.procedure and self._scope.as_of)
+        if (
+            self._options.agent
+            and not row.fact.pinned
+            and is_loaded_by(row.fact, self._options.agent, self._scope.project)
+        ):
+            return False
         return self._scope.holds(row.fact) and not has_expired(row.fact, self._today) and not row.unfilled
 
     def _procedure_of(self, row: DocumentRow | None) -> str:
@@ -249,7 +257,8 @@ class Selector:
                 shown = [one for one in passages if one.is_text and (not checked or self._is_current(one))]
                 if shown and (not checked or (admits(shown[0], row) and self._holds(row))):
                     section = next((passage for passage in passages if passage.form == SECTION), None)
-                    yield Candidate(PackItem(shown[0], row, section), shown)
+                    gone = self.gone_files(row.fact) if row and row.fact else []
+                    yield Candidate(PackItem(shown[0], row, section, ", ".join(gone)), shown)
 
     def _take(
         self,

@@ -40,6 +40,7 @@ class Work(TypedDict, total=False):
     folder: str  # Where the command began, written as paths are. Left out at the top of the repository.
     paths: list[str]  # Relative to the repository, where they are inside it.
     todos: list[str]  # All that are open after it.
+    done: list[str]  # While some are open, those of the list that are finished.
     # On the result.
     failed: bool  # Left out where the log does not show how the call ended.
     stopped: Literal["user", "agent"]  # Who refused or interrupted the call, which then neither passed nor failed.

@@ -126,9 +126,7 @@ class UserRepository:
 
     def is_users(self, commit: Commit) -> bool:
         """Say whether a commit's author has the name or the address that git is set up with, if it has any."""
-        found = self.git("config", "-z", "--get-regexp", r"^(user|author)\.(name|email)$", allowed=1)
-        own = {setting.partition("\n")[2].casefold() for setting in found.split("\0")[:-1]}
-        return not own or not own.isdisjoint(map(str.casefold, commit.author))
+        return not self._user or not self._user.isdisjoint(map(str.casefold, commit.author))
 
     def is_cut_off(self, commit: Commit) -> bool:
         """Say whether a shallow clone lacks a commit's parents, so that it seems to have written every file."""
@@ -136,7 +134,7 @@ class UserRepository:
 
     def uncommitted(self) -> list[str]:
         """List the files that are changed, staged or new, and not ignored."""
-        options = ("--porcelain", "-z", "--no-renames", "--ignore-submodules=all", "--untracked-files=all")
+        options = ("--porcelain", "-z", "--no-renames", "--ignore-submodules=all", "--untracked-files=normal")
         return [entry[3:] for entry in self.git("status", *options, settings=self._without_filters).split("\0")[:-1]]
 
     def tracked(self) -> list[str]:
@@ -154,6 +152,11 @@ class UserRepository:
         asked = "".join(f"./{path}\0" for path in paths)
         found = self.git("check-ignore", "-z", "--stdin", stdin=asked, allowed=1)
         return {path.removeprefix("./") for path in found.split("\0")[:-1]}
+
+    @cached_property
+    def _user(self) -> set[str]:
+        found = self.git("config", "-z", "--get-regexp", r"^(user|author)\.(name|email)$", allowed=1)
+        return {setting.partition("\n")[2].casefold() for setting in found.split("\0")[:-1]}
 
     @cached_property
     def _without_filters(self) -> list[str]:

@@ -25,7 +25,8 @@ class Branches:
     """Answers from one listing of the refs, and asks git for more only about a branch that may be over."""
 
     def __init__(self, repository: UserRepository) -> None:
-        self._repository = repository
+        self.repository = repository
+        self._commits_since: dict[float, list[Commit]] = {}
         fields = "%(refname)%00%(objectname)%00%(upstream)%00%(symref)%00%(HEAD)"
         listing = repository.git("for-each-ref", f"--format={fields}", "refs/heads", "refs/remotes")
         self._refs = [_Ref(*line.split("\0")) for line in listing.split("\n")[:-1]]
@@ -53,10 +54,8 @@ class Branches:
         if not self._default_tips:
             return None
         local, remote = self._default_tips[0], self._default_tips[-1]
-        is_ahead = local == remote or self._repository.log([local, f"^{remote}"], limit=1)
-        return self._repository.content(
-            local if is_ahead else remote, path.relative_to(self._repository.top).as_posix()
-        )
+        is_ahead = local == remote or self.repository.log([local, f"^{remote}"], limit=1)
+        return self.repository.content(local if is_ahead else remote, path.relative_to(self.repository.top).as_posix())
 
     def state(self, name: str, *, had_commits: bool = False) -> BranchState:
         """Say whether a branch is over. `had_commits` is what a chat showed, for when git's own log has expired."""
@@ -75,11 +74,14 @@ class Branches:
     def own_commits(self, name: str) -> list[Commit]:
         """List a branch's latest commits that the default branch lacks."""
         ref, others = self._ref(name), [f"^{tip}" for tip in self._default_tips]
-        return self._repository.log([ref.hash, *others], limit=_MOST_OWN_COMMITS) if ref else []
+        return self.repository.log([ref.hash, *others], limit=_MOST_OWN_COMMITS) if ref else []
 
     def default_commits(self, since: float) -> list[Commit]:
         """List the default branch's commits since a time, newest first."""
-        return self._repository.log(self._default_tips, since=since, limit=_MOST_COMMITS) if self._default_tips else []
+        if since not in self._commits_since:
+            tips = self._default_tips
+            self._commits_since[since] = self.repository.log(tips, since=since, limit=_MOST_COMMITS) if tips else []
+        return self._commits_since[since]
 
     def landed(self, since: float) -> set[str]:
         """List the subjects that the default branch has been given since a time, those inside a squash too."""
@@ -90,7 +92,7 @@ class Branches:
         """List the hash and subject of each commit that was reverted since a time, here or on the default branch."""
         tips = [*self._default_tips, *(ref.hash for ref in self._refs if ref.mark == "*")]
         found: list[tuple[str, str]] = []
-        for commit in self._repository.log(tips, since=since, limit=_MOST_COMMITS) if tips else []:
+        for commit in self.repository.log(tips, since=since, limit=_MOST_COMMITS) if tips else []:
             subject = re.fullmatch(r'Re(?:vert|apply) "(.*)"', without_request_number(commit.subject))
             hashes = re.findall(r"This reverts commit ([0-9a-f]{7,64})", commit.message) or [""] * bool(subject)
             if not any(hash and commit.hash.startswith(hash) for hash, _ in found):  # A revert may be reverted too.
@@ -102,10 +104,10 @@ class Branches:
 
     def _was_committed_to(self, ref: _Ref) -> bool:
         """Tell a branch that was merged from one that was only just made, as the default branch has all of both."""
-        moves = self._repository.git("log", "--walk-reflogs", "--format=%gs", "--end-of-options", ref.name, "--")
+        moves = self.repository.git("log", "--walk-reflogs", "--format=%gs", "--end-of-options", ref.name, "--")
         if re.search(r"(?m)^(?:commit|cherry-pick|revert|am)\b", moves):
             return True
-        merges = self.default_commits(self._repository.log([ref.hash], limit=1)[0].time)
+        merges = self.default_commits(self.repository.log([ref.hash], limit=1)[0].time)
         return any(ref.hash in commit.parents[1:] for commit in merges)
 
     @cached_property

@@ -5,27 +5,39 @@ Only a deletion in git's history counts, since "Node.js" and "and/or" look like 
 
 import os
 import re
-from collections.abc import Mapping
+from contextlib import suppress
+from functools import cached_property
 
-from memctl.repository import UserRepository
+from memctl.repository import RepositoryError, UserRepository
 
 # A name with an ending, or one with a slash. The middle of an address, or of a path from the root, is neither.
 _PATH = r"(?<![\w./~*@:-])(?:\./)?((?:[\w.-]+/)+[\w.-]*\w|(?:[\w.-]+/)+|[\w.-]*\w\.[A-Za-z]\w{0,9})(?![\w/*(-])"
 
 
-def gone_files(repository: UserRepository, texts: Mapping[str, str], depth: int) -> dict[str, list[str]]:
-    """List, by each text's key, the files and folders in it that one of the last `depth` commits deleted."""
-    named = {key: list(dict.fromkeys(re.findall(_PATH, text))) for key, text in texts.items()}
-    names = {name for found in named.values() for name in found if ".." not in name}
-    missing = {name for name in names if not os.path.lexists(repository.top / name)}
-    gone = _among(missing, repository.deleted(depth)) if missing else set()
-    # A name without its folder still fits a file that was only moved.
-    gone -= _among(missing, repository.tracked()) if gone else set()
-    return {key: files for key, found in named.items() if (files := [name for name in found if name in gone])}
+class GoneFiles:
+    """Looks at the last `depth` commits, and only once a text names something that is not in the working tree."""
+
+    def __init__(self, repository: UserRepository, depth: int) -> None:
+        self._repository, self._depth = repository, depth
+
+    def named_in(self, text: str) -> list[str]:
+        """List a text's files and folders that are gone. A name without its folder still fits a file that moved."""
+        names = dict.fromkeys(re.findall(_PATH, text))
+        missing = {name: f"/{name.rstrip('/')}/" for name in names if not os.path.lexists(self._repository.top / name)}
+        return [name for name, part in missing.items() if part in self._deleted and part not in self._tracked]
+
+    @cached_property
+    def _deleted(self) -> str:
+        with suppress(RepositoryError):  # It may have no commit yet.
+            return _listing(self._repository.deleted(self._depth))
+        return ""
+
+    @cached_property
+    def _tracked(self) -> str:
+        with suppress(RepositoryError):
+            return _listing(self._repository.tracked())
+        return self._deleted
 
 
-def _among(names: set[str], paths: list[str]) -> set[str]:
-    """Pick out the names that are one of these paths, or any run of its parts."""
-    parts = [path.split("/") for path in paths]
-    runs = {"/".join(one[start:end]) for one in parts for end in range(1, len(one) + 1) for start in range(end)}
-    return {name for name in names if name.rstrip("/") in runs}
+def _listing(paths: list[str]) -> str:
+    return "".join(f"/{path}/\n" for path in paths)

@@ -77,6 +77,7 @@ def test_the_briefing_says_where_the_work_stopped_and_then_stops(work):
         "Asked: Add cone charts to the firing report\n"
         "Changed: report/cones.py\n"
         "Failing: hatch run test: AssertionError: assert 1222 == 1220; FAILED tests/test_cones.py\n"
+        "Done: Draw the chart\n"
         "To do: Label the axes; Explain cones in the manual\n"
         "Ended: The chart is drawn, but cone 6 is two degrees off.\n"
         "## Other recent chats\n"

@@ -28,7 +28,7 @@ _DISTINCTIVE_LENGTH = 8
 _WORDS_SAID = vocabulary(
     """
     text content quote body old_body caption transcript name reason project
-    command folder paths todos errors subject branch title doubt outcome open
+    command folder paths todos done errors subject branch title doubt outcome open
     """
 )
 
