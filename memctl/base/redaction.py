@@ -7,9 +7,10 @@ flags hashes and ids. Every pattern is linear in the text, and runs only where a
 import re
 import string
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 
 MARK = "[REDACTED]"
+_LONGEST_REMEMBERED = 8000
 _SHORTEST_SECRET = 4
 
 # In backticks, the tag is being talked about.
@@ -71,12 +72,20 @@ def redact(text: str, asked: str = "") -> str:
 
         text = redact(text)
         return _hide(text, list(asked_secrets(asked, text)))
+    return _redact_remembered(text) if len(text) <= _LONGEST_REMEMBERED else _redact_whole(text)
+
+
+def _redact_whole(text: str) -> str:
     # Taking one thing out can uncover another.
     for _ in range(4):
         before, text = text, _redact_once(text)
         if text == before:
             break
     return text
+
+
+# A text is redacted at each step that reshapes it, and names, paths and errors recur, so most were just seen.
+_redact_remembered = lru_cache(maxsize=2048)(_redact_whole)
 
 
 def secrets_in(text: str, asked: str = "") -> set[str]:

@@ -195,15 +195,21 @@ def escaped(text: str) -> str:
 
 def count_forms(text: str, encoding: str) -> tuple[int, int]:
     """Count the tokens of a text's plain and escaped forms, as each stands on a line after a space."""
-    return _count_line(f"{plain(text)}\n", encoding), _count_line(f'"{escaped(text)}"\n', encoding)
-
-
-def _count_line(text: str, encoding: str) -> int:
     # No token reaches across a lone space, and words recur, so looking each one up beats encoding the line.
+    count, bare, inside = _word_counter(encoding), _words(plain(text)), _words(escaped(text))
+    middle = sum(map(count, bare[1:-1]))
+    quoted_middle = middle if inside == bare else sum(map(count, inside[1:-1]))
+    return middle + _count_ends(bare, "", count), quoted_middle + _count_ends(inside, '"', count)
+
+
+def _words(text: str) -> list[str]:
     words = text.split(" ")
-    if "" in words or not text[:-1].isprintable():
-        words = _LONE_SPACE.split(text)
-    return sum(map(_word_counter(encoding), words))
+    return words if "" not in words and text.isprintable() else _LONE_SPACE.split(text)
+
+
+def _count_ends(words: list[str], quote: str, count: Callable[[str], int]) -> int:
+    first, last = f"{quote}{words[0]}", f"{quote}\n"
+    return count(first + last) if len(words) == 1 else count(first) + count(words[-1] + last)
 
 
 def word_counts(text: str, encoding: str) -> dict[str, int]:

@@ -62,8 +62,8 @@ def _add_labels(message: Message, raw: RawMessage, chat: Chat, place: Place, bra
         message["media"] = raw.media
     if project := _label(chat.project or place.project):
         message["project"] = project
-    if raw.role == "user" and place.repository and not chat.project:
-        message["repository"] = _label(place.repository)
+    if raw.role == "user" and not chat.project and (repository := place.repository):
+        message["repository"] = _label(repository)
     if branch:
         message["branch"] = _label(branch)
     if chat.agent:
