@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import dropwhile
 
 from memctl.base.text import one_line, vocabulary
@@ -113,7 +114,12 @@ def all_steps(command: str) -> list[str]:
 
 def main_steps(command: str) -> list[str]:
     """The steps of a shell command that do something, without `cd`, `| tail` and the like. None if it only looks."""
-    return [step for step in all_steps(command) if not _only_looks(step)]
+    return list(_main_steps(command))
+
+
+@lru_cache(maxsize=256)  # Each part of the index asks about the same few commands of a turn.
+def _main_steps(command: str) -> tuple[str, ...]:
+    return tuple(step for step in all_steps(command) if not _only_looks(step))
 
 
 def split_here_documents(command: str) -> tuple[str, list[str]]:
