@@ -13,7 +13,7 @@ from memctl.index.scope import EVERYTHING, Scope
 from memctl.projects import Projects
 from memctl.records.events import traits_of
 from memctl.records.facts import Fact
-from memctl.records.ids import CHANGE, CONVERSATION, EVENT
+from memctl.records.ids import CHANGE, CONVERSATION, EVENT, HINT
 from memctl.records.lookup import one_id
 from memctl.records.sessions import conversation_of, resume_command
 from memctl.records.types import Entry, Message
@@ -27,11 +27,11 @@ Stored = TypeVar("Stored", Message, Entry)
 
 class Shown(TypedDict):
     id: str
-    kind: str  # chat, message, entry, fact, note, skill, change or hold.
+    kind: str  # chat, message, entry, fact, note, skill, hint, change or hold.
     fact: FactView | None
     entries: list[Entry]  # An entry itself, then those that it digests. For a fact, the foreign ones that it quotes.
     messages: list[Message]  # A message among its neighbours, or those that a fact or an entry came from.
-    text: str | None  # Of a note, a skill, a change or a hold.
+    text: str | None  # Of a note, a skill, a hint, a change or a hold.
     resume: str | None  # The command that reopens the chat of the last of those messages.
 
 
@@ -44,6 +44,9 @@ def show(store: Store, wanted: str, scope: Scope = EVERYTHING, *, context: int =
     if id.startswith(CONVERSATION):
         whole = store.index.conversation(id)
         return _shown(id, "chat", messages=[one for one in whole if scope.shows(one.get("project"), CHAT)])
+    if id.startswith(HINT):
+        [hint] = store.index.read(lambda reader: reader.hints([id], scope))
+        return _shown(id, "hint", *read_records(store, snapshot, hint.sources, scope), text=hint.text)
     if fact := snapshot.state.facts.get(id):
         note(store.workspace, "shown", [id], store.now())
         return _shown(id, "fact", *read_records(store, snapshot, cited(fact), scope), fact=view_in(store, fact, scope))
@@ -83,6 +86,8 @@ def find_id(store: Store, snapshot: Snapshot, wanted: str, scope: Scope) -> str:
             *(id for id in ids if id in facts and scope.shows(facts[id].project)),
             *(one.id for one, *_ in notes if one.kind in (PROSE, SKILL) and scope.shows(one.project, one.kind)),
         ]
+    if given.startswith(HINT):
+        ids += [hint.id for hint in index.read(lambda reader: reader.hints_starting(given, scope))]
     found = {*(chats if given else []), *ids}
     return found.pop() if len(found) == 1 else one_id(given, found)
 

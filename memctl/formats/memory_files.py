@@ -21,6 +21,7 @@ from memctl.formats.json_stream import read_records
 from memctl.formats.shared_block import without_block
 from memctl.language.boilerplate import is_unfilled, says_something, without_comments
 from memctl.language.markup import front_matter_length, is_fence, split_front_matter
+from memctl.language.rules import is_standing
 from memctl.language.triggers import terms_in
 from memctl.language.words import sentences
 from memctl.records.facts import PERSONAL
@@ -126,7 +127,8 @@ def _under_lead_ins(outline: markdown.Outline, front: int) -> list[Block]:
         elif lead_in and lead_in.section == block.section:
             whole = one_line(without_comments(lead_in.text))
             words = whole if len(whole) <= _LONGEST_LEAD_IN else shorten(sentences(whole)[-1], _LONGEST_LEAD_IN)
-            if found[-1] is lead_in and words == whole and _POINTS_ON.search(whole):  # It says nothing by itself.
+            is_rule_by_itself = is_standing(whole.replace("*", "")) and not _POINTS_ON.search(whole)
+            if found[-1] is lead_in and words == whole and not is_rule_by_itself:
                 found.pop()
             if not block.section.endswith(name := markdown.title(words)):
                 block = replace(block, section=UNDER.join(filter(None, [block.section, name])))

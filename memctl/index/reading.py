@@ -316,6 +316,10 @@ class IndexReader:
         """Read those of these hints that are the scope's own, the best of each kind first."""
         return self._hints(f"id in {LISTED}", listed(ids), scope)
 
+    def hints_starting(self, prefix: str, scope: Scope) -> list[StoredHint]:
+        """Read the scope's own hints whose ids start with a prefix."""
+        return self._hints("instr(id, ?) = 1", prefix, scope)
+
     def cues(self, act: cues.Act) -> list[cues.Cue]:
         """Find the cues that a prompt or a call matches, whatever their project."""
         return cues.cues_of(self._db, act)

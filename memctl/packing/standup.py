@@ -17,6 +17,7 @@ from memctl.packing.recap import Chat, details, in_a_line, subject_of
 from memctl.packing.sections import Section, section
 from memctl.records.ids import make_id, short
 from memctl.records.types import Commit
+from memctl.repository import without_request_number
 from memctl.repository.branches import Branches
 
 _MOST_CHATS, _MOST_IN_FULL = 100, 2
@@ -55,12 +56,15 @@ def standup(reader: IndexReader, scope: Scope, periods: list[Period], repositori
         if head.id in taken:  # A pack holds each id once, and a chat may have worked on several branches.
             head = head._replace(id=make_id("p", head.id, work.branch))
         taken.add(head.id)
-        title, lines = _described(work, scope, repositories.of(work.project), in_full=len(heads) <= _MOST_IN_FULL)
+        others = (other for other in found.values() if other.project == work.project)
+        told = {one["subject"] for other in others for turn in other.turns for one in turn.summary["commits"]}
+        title, lines = _described(work, scope, repositories.of(work.project), told, in_full=len(heads) <= _MOST_IN_FULL)
         counts = {word: tokens for turn in work.turns for word, tokens in turn.word_counts.items()}
         yield section(head, place, title, lines, TEXT, counts)
 
 
-def _described(work: _Work, scope: Scope, git: InGit, *, in_full: bool) -> tuple[str, list[str]]:
+def _described(work: _Work, scope: Scope, git: InGit, told: set[str], *, in_full: bool) -> tuple[str, list[str]]:
+    """Write a branch's heading and lines. `told` has the subjects of the commits that any chat reports."""
     # "Before March" and "after March" have no other end that a clock can show.
     first, last = max(scope.since or date.min, date(2000, 1, 1)), min(scope.until or date.max, date(3000, 1, 1))
     start, end = datetime.combine(first, time.min).timestamp(), datetime.combine(last, time.max).timestamp()
@@ -69,7 +73,8 @@ def _described(work: _Work, scope: Scope, git: InGit, *, in_full: bool) -> tuple
     state = git.state(work.branch, made, start)
     is_default = git.ask(lambda branches: branches.default == work.branch)
     typed = git.ask(lambda branches: _commits_of(branches, work.branch, start, end)) or []
-    commits = list({commit["subject"]: commit for commit in (*made, *typed)}.values())
+    untold = (commit for commit in typed if without_request_number(commit["subject"]) not in told)
+    commits = {commit["subject"]: commit for commit in (*made, *untold)}.values()
     requests = dict.fromkeys(address for turn in turns for address in turn["pull_requests"])
     lines = [f"Pull request: {address}{_request_state(address, state, git, start)}" for address in requests]
     if subjects := [f"{commit['hash']} {subject_of(commit, git, start)}" for commit in reversed(commits)]:
@@ -79,7 +84,7 @@ def _described(work: _Work, scope: Scope, git: InGit, *, in_full: bool) -> tuple
     if more := len(work.chats) - len(chats):
         lines.append(f"- and {plural(more, 'more chat')}")
     wanted = ("Failing", "To do", *(("Then", "Changed", "Uncommitted", "Ended") if in_full else ()))
-    lines += [f"{label}: {text}" for label, text in details(chats[0], git) if label in wanted]
+    lines += [f"{label}: {text}" for label, text in details(Chat(chats[0].head, work.turns), git) if label in wanted]
     name = ", ".join(filter(None, map(safe_name, [work.project or "", work.branch])))
     return f"Work in {name}{f': {state}' if state and not is_default else ''}" if name else "Work", lines
 

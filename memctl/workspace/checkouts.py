@@ -79,16 +79,15 @@ def remote_key(url: str) -> str:
 
 def first_commit(checkout: Checkout) -> str:
     """Identify a repository by its history. One with no commit, or too many to walk in time, gives nothing."""
-    import subprocess
+    from memctl.repository import RepositoryError, UserRepository
 
-    command = ["git", "-C", checkout.top, "rev-list", "--max-parents=0", "--first-parent", "--format=%T", "HEAD", "--"]
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    repository = UserRepository(checkout.top, seconds=_GIT_SECONDS)
     try:
-        done = subprocess.run(command, capture_output=True, env=environment, timeout=_GIT_SECONDS, check=True)
-        _, commit, tree = done.stdout.decode().split()
+        root = repository.git("rev-list", "--max-parents=0", "--first-parent", "--format=%T", "HEAD", "--")
+        _, commit, tree = root.split()
         # Empty commits that a script made in the same second are equal, so such a one counts only with its folder.
         return f"{commit} {Path(checkout.main).stat().st_ino}" if tree.startswith(_EMPTY_TREES) else commit
-    except (OSError, ValueError, subprocess.SubprocessError):
+    except (OSError, ValueError, RepositoryError):
         return ""
 
 

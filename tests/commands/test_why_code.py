@@ -7,6 +7,9 @@ import pytest
 from agent_log import AgentLog
 from conftest import git, run_memctl
 
+from memctl import MemctlError, Memory
+from memctl.repository import UserRepository
+
 
 @pytest.fixture
 def shop(tmp_path, monkeypatch, workspace):
@@ -126,8 +129,6 @@ def test_bad_input_gets_its_cause(memctl, shop, tmp_path, monkeypatch):
 
 
 def test_no_program_of_the_repository_is_run_and_nothing_in_it_is_written(memctl, shop, tmp_path):
-    from memctl.repository import UserRepository
-
     stored(log := chat_in(shop).ask("round the tax of each refund").edit("tax.py").say("Done."))
     commit(shop, "Round tax", log.now, "tax.py")
     program = tmp_path / "program"
@@ -165,3 +166,18 @@ def test_show_takes_the_id_of_a_note_a_skill_and_a_change(memctl, workspace):
     assert "Tag it first" in memctl("show", ids["skill"]).out and "Fridays" in memctl("show", ids["note"]).out
     assert "Staging is on 6543" in memctl("show", change[:9]).out
     assert memctl("used", *ids.values()).code == 0
+
+
+def test_show_and_used_take_the_id_of_a_hint(memctl, shop):
+    logs = [chat_in(shop, days).ask("run the whole suite please").run("just test", "3 passed") for days in (1, 2, 3)]
+    stored(*(log.say("All pass.") for log in logs))
+    hint = next(item["id"] for item in memctl("pack", "--project", ".", "--json").json["items"] if item["id"][0] == "h")
+    assert "just test" in memctl("show", hint[:9]).out and memctl("used", hint[:9]).code == 0
+
+
+def test_an_agent_cannot_trace_another_projects_code(shop):
+    stored(chat_in(shop).ask("round the tax of each refund").edit("README.md").say("Done."))
+    with Memory.open() as memory:
+        assert memory.within(".").why("README.md")["code"]["chats"]
+        with pytest.raises(MemctlError, match="another project"):
+            memory.within("blog").why("README.md")

@@ -6,7 +6,6 @@ from datetime import date, timedelta
 from functools import cached_property
 from typing import Literal
 
-from memctl.base.text import plural
 from memctl.index import Index
 from memctl.index.passages import COMMIT, EDIT
 from memctl.index.scope import Scope
@@ -151,8 +150,8 @@ class _Part:
         edits = self.new_edits or (self.edits if self.committing is None else [])
         edits = [edit for edit in edits if edit[1] == path] or edits
         places = sorted({place for place, _, _ in edits})
-        changed = f"changed {len({file for _, file, _ in self.new_edits or self.edits})} of its"
-        changed = f"{changed} {plural(len(self.commit.files), 'file')}"
+        count, files = len({file for _, file, _ in self.new_edits or self.edits}), len(self.commit.files)
+        changed = f"changed {count} of the {files:,} files" if files > 1 else "changed the file"
         if given is not None:
             places = sorted({*places, given})
             if self.committing is not None:
