@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import pairwise
 
+from memctl import __version__
 from memctl.base.checks import Check, check
 from memctl.base.errors import MemctlError
 from memctl.base.text import plural
@@ -12,9 +13,10 @@ from memctl.commands.changes import recorded_changes
 from memctl.commands.forget.erase import Files
 from memctl.commands.forget.secrets import Secrets
 from memctl.index import Index
+from memctl.index.freshness import fingerprint
 from memctl.ingest.unknown_tools import check_logs
 from memctl.store import Store
-from memctl.workspace import history, jsonl
+from memctl.workspace import history, jsonl, local_state
 from memctl.workspace.change import Change
 from memctl.workspace.git import Repository
 from memctl.workspace.layout import (
@@ -23,6 +25,7 @@ from memctl.workspace.layout import (
     HISTORY,
     JOURNAL,
     RECORD_FOLDERS,
+    TRANSCRIPTS,
     is_record_file,
 )
 from memctl.workspace.ledger import read_events
@@ -30,6 +33,7 @@ from memctl.workspace.skills import skill_files
 from memctl.workspace.snapshot import Snapshot
 from memctl.workspace.transaction import set_aside
 
+_SEARCHED = "searched-for-secrets.json"
 _FIX = "Run `memctl doctor --fix`."
 
 
@@ -183,12 +187,17 @@ def _git(store: Store) -> str:
 
 
 def _secrets(store: Store) -> str:
-    snapshot = store.snapshot()
-    if found := Secrets(Files(store.workspace, snapshot, snapshot.hand_edits)).found:
+    """Look for secrets. That is slow, so a transcript that this release has found clean is not searched again."""
+    workspace, snapshot = store.workspace, store.snapshot()
+    now = {name: f"{__version__} {fingerprint(str(workspace.root / name))}" for name in workspace.files(TRANSCRIPTS)}
+    clean = {name for name, _ in now.items() & local_state.load_table(workspace, _SEARCHED).items()}
+    if found := Secrets(Files(workspace, snapshot, snapshot.hand_edits), known_clean=clean).found:
         raise MemctlError(
             f"Today's rules find a secret in {plural(len(found), 'record')}, which an earlier release let through.",
             fix="See and erase them: memctl forget --secrets",
         )
+    if not store.dry_run:
+        local_state.save(workspace, _SEARCHED, now)
     return "none found in what is stored"
 
 

@@ -5,7 +5,7 @@ from unittest.mock import patch
 import pytest
 from agent_log import AgentLog
 from conftest import git
-from scenes import files_holding, is_in_git, say
+from scenes import files_holding, is_in_git, records, say
 
 SECRETS = ("marzipan", "Vq7mLantern29x", "Gr4niteOwl", "Tig3rLily42")
 
@@ -17,7 +17,7 @@ def log(memctl, tmp_path):
     log.run("cat config.yml", "host: db.example.com\npassword: marzipan\npool: 5")
     log.run("echo $DB_PASSWORD", "Vq7mLantern29x").say("The pooler refuses Vq7mLantern29x, so I raised its limit.")
     with (
-        patch("memctl.base.redaction._redact_once", lambda text: text),
+        patch.multiple("memctl.base.redaction", _redact_remembered=str, _redact_whole=str),
         patch("memctl.base.asked_secrets.asked_secrets", lambda *_: []),
     ):
         memctl("consolidate", log.path)
@@ -48,6 +48,7 @@ def test_they_go_from_the_files_and_the_history_and_the_rest_stays(memctl, works
     assert "The pooler refuses [REDACTED], so I raised its limit." in memctl("search", "pooler").out
     assert memctl("why", "sqlplus scott/[REDACTED]@orcl", "--json").json["fact"]["pinned"]
     assert secrets_check(memctl)["ok"]
+    assert {(one["project"], one["branch"]) for one in records(workspace, "transcripts")} == {("kiln", "main")}
 
 
 def test_another_machine_does_not_bring_them_back(memctl, workspace, log, tmp_path):

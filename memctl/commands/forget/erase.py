@@ -1,6 +1,6 @@
 """Erasing records, with everything that was derived from them, as part of a change."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Container, Iterator, Set
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import cast
@@ -51,9 +51,10 @@ class Files:
     def messages(self) -> Iterator[Message]:
         return cast(Iterator[Message], self._records(TRANSCRIPTS))
 
-    def chats(self) -> Iterator[list[Message]]:
-        """Read the messages, a conversation at a time."""
-        return (list(chat) for _, chat in groupby(self.messages(), key=lambda message: message["conversation"]))
+    def chats(self, skipped: Container[str]) -> Iterator[list[Message]]:
+        """Read the messages a conversation at a time, without those in the `skipped` files."""
+        messages = cast(Iterator[Message], self._records(TRANSCRIPTS, skipped))
+        return (list(chat) for _, chat in groupby(messages, key=lambda message: message["conversation"]))
 
     def entries(self) -> list[Entry]:
         """Read the archive, with the foreign rows that a dry run has not written to it."""
@@ -64,9 +65,9 @@ class Files:
         edits = self._snapshot.hand_edits
         return [*cast(Iterator[Event], self._records(LEDGER)), *([] if edits.committed_id else edits.events)]
 
-    def _records(self, folder: str) -> Iterator[Record]:
+    def _records(self, folder: str, skipped: Container[str] = ()) -> Iterator[Record]:
         """Parsing checks each record against the type of its folder."""
-        for name in self.names(folder):
+        for name in (name for name in self.names(folder) if name not in skipped):
             yield from (record for record in jsonl.parse(name, self.read(name))[0] if not record.get("erased"))
 
 

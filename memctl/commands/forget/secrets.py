@@ -1,7 +1,7 @@
 """Finding the secrets that an earlier release stored, and putting a mark in their place. Records keep their ids."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple, cast
 
 from memctl.base.named_secrets import looks_secret
@@ -33,32 +33,30 @@ class SecretHolder(NamedTuple):
 class Secrets:
     """The secrets that today's rules find in a workspace's records."""
 
-    def __init__(self, files: Files) -> None:
-        """Search the messages, and then the entries and events, which may quote them."""
-        self._asked: dict[str, str] = {}
+    def __init__(self, files: Files, *, known_clean: Container[str] = ()) -> None:
+        """Search the messages, apart from those in clean files, and then the entries and events that may quote them."""
         self._passed_on: dict[str, set[str]] = {}  # By record: what the records that quote it must lose too.
         self._unmarked: dict[str, set[str]] = {}  # By record: those that its own words do not show to be secrets.
         self._anywhere: set[str] = set()
         self.found: dict[str, SecretHolder] = {}
-        for chat in files.chats():
+        for chat in files.chats(known_clean):
             said = ((one["role"], one.get("call", ""), one["text"]) for one in chat)
             for message, asked in zip(chat, questions(said), strict=True):
-                joined = _JOINED_SETTING.sub("\n", message["text"]) if message["role"] == "tool" else ""
-                self._search(message["id"], "message", message, asked, secrets_in(joined))
+                text = _JOINED_SETTING.sub("\n", message["text"]) if message["role"] == "tool" else message["text"]
+                by_context = secrets_in(text, asked) if asked or text != message["text"] else set()
+                self._search(message["id"], "message", message, by_context)
         for entry in files.entries():
-            self._search(entry["id"], "entry", entry, "", self._of(entry["sources"]))
+            self._search(entry["id"], "entry", entry, self._of(entry["sources"]))
         self._adds = {event["target"]: event for event in files.events() if event["op"] == "add"}
         for event in files.events():
             id, kind = (event["target"], "fact") if event["op"] == "add" else (event["id"], "event")
-            self._search(id, kind, event, "", self._of([*cited_ids(event), event.get("entry", ""), event["target"]]))
+            self._search(id, kind, event, self._of([*cited_ids(event), event.get("entry", ""), event["target"]]))
 
     def record(self, record: Record) -> Record:
         """Return a record without its secrets."""
-        id = record.get("id", "")
-        words = self._anywhere | self._unmarked.get(id, set())
-        return cast(
-            Record, with_texts(record, lambda text: without_words(redact(text, self._asked.get(id, "")), words))
-        )
+        words = self._anywhere | self._unmarked.get(record.get("id", ""), set())
+        project = {"project": record["project"]} if "project" in record else {}  # It may be the password too.
+        return cast(Record, with_texts(record, lambda text: without_words(redact(text), words))) | project
 
     def text(self, text: str) -> str:
         """Return the text of a file without its secrets. Its private spans stay."""
@@ -83,12 +81,12 @@ class Secrets:
     def _of(self, ids: Iterable[str]) -> set[str]:
         return {value for id in ids for value in self._passed_on.get(id, ())}
 
-    def _search(self, shown_id: str, kind: str, record: Message | Entry | Event, asked: str, known: set[str]) -> None:
-        texts, id = list(texts_of(record)), record["id"]
-        own = {value for text in texts for value in secrets_in(text, asked)}
+    def _search(self, shown_id: str, kind: str, record: Message | Entry | Event, known: set[str]) -> None:
+        texts, id = list(dict.fromkeys(texts_of(record))), record["id"]
+        own = {value for text in texts for value in secrets_in(text)}
         known = {value for value in known if any(value in text for text in texts)}
         if values := own | known:
-            self._asked[id], self._passed_on[id], self._unmarked[id] = asked, values, known - own
+            self._passed_on[id], self._unmarked[id] = values, known - own
             self._anywhere.update(filter(looks_secret, values))
             self.found[shown_id] = SecretHolder(
                 kind, next(_previews(texts, values)), cast(Record, record).get("source", "")
