@@ -24,6 +24,7 @@ _SDK_ENTRYPOINTS = ("sdk-cli", "sdk-ts", "sdk-py")
 _PLUGIN_FOLDER = re.compile(r"[/\\]\.claude(?:-[\w-]+|[/\\]plugins)(?:[/\\]|\Z)")
 _MAX_QUEUED = 100
 _NOTIFICATION = "<task-notification>"
+_TEAMMATE = re.compile(r'<teammate-message teammate_id="([^"]+)"(?: \w+="[^"]*")*>')
 _EXIT_CODE = re.compile(r"exit code (\d{1,9})\)?\Z")
 _AGENT_ID = re.compile(r"^agentId: (\w+)", re.M)
 _KEPT_OF_STDOUT = 29_900
@@ -150,13 +151,17 @@ class _Session:
         }
 
     def _notified(self, text: str) -> None:
-        """Note how each job ended that a notification names. Its id is missing from some, and so is its call's."""
+        """Note how each job ended that a notification names, by its id or its call's, and what teammates reported."""
         for notice in text.split(f"</{_NOTIFICATION[1:]}")[:-1]:
             head, _, report = notice.partition("<result>")
             code = _EXIT_CODE.search(_inside("summary", head))
             exit_code = int(code[1]) if code else {"completed": 0, "failed": 1}.get(_inside("status", head))
             for job in filter(None, (_inside("task-id", head), _inside("tool-use-id", head))):
                 self._work.job_ended(job, report.rpartition("</result>")[0], exit_code)
+        for message in text.split("</teammate-message>")[:-1]:
+            # What a teammate sends as JSON only says that it is idle, or the like.
+            if (sent := _TEAMMATE.search(message)) and not parsed(said := message[sent.end() :].strip()):
+                self._work.job_ended(sent[1], said)
 
     def _add_details(self, messages: list[RawMessage], details: Json) -> None:
         for message in messages:
@@ -182,7 +187,7 @@ class _Session:
             kind, content = "user", attachment.get("prompt")
         if kind == "user":
             self._queue.delivered(text := _text_of(content), is_attached=bool(attachment))
-            if without_injected(text).lstrip().startswith(_NOTIFICATION):
+            if without_injected(text).lstrip().startswith((_NOTIFICATION, "<teammate-message")):
                 self._notified(text)
         elif kind == "assistant":
             self._queue.answered()

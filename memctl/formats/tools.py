@@ -26,7 +26,7 @@ _JOB_KEYS = ("session_id", "task_id", "bash_id", "shellId")
 _OUTPUT_FILE = re.compile(r"[/\\]tasks[/\\](\w+)\.output\Z")  # Claude Code has its model read a job's output from here.
 _LINE_NUMBER = re.compile(r"^ *\d+[\t→]", re.M)
 _LAUNCHED = re.compile(
-    r"(?:Async agent launched|Spawned successfully|Agent started in background)(?s:.*?)agent_?[Ii]d: ([\w@-]+)"
+    r"(?:Async agent launched|Spawned successfully|Agent started in background)(?s:.*?)agent_?[Ii]d: ([\w-]+)"
     r'|\{"(?:task_name|agent_id)": ?"([^"]+)"'
 )
 _AROUND_A_REPORT = re.compile(
@@ -83,7 +83,10 @@ class WorkTracker:
         if not (call := self._jobs.get(job)) or not call.result:
             self.looks_back = True
         elif call.kind == "delegate":
-            _record(call.result, call, Summary(_report(text), [], bool(exit_code) if text or exit_code else None))
+            said = call.output.text  # A subagent that is woken again reports again.
+            call.output = Output(said if text in said else f"{said}\n\n{text}"[-_JOB_CHARACTERS:])
+            failed = bool(exit_code) if call.output.text or exit_code else None
+            _record(call.result, call, Summary(_report(call.output.text), [], failed))
         elif exit_code is not None:
             is_cut = not text and call.output.is_cut
             _ran(call.result, call, Output(text or call.output.text, exit_code, is_cut=is_cut), None)

@@ -499,3 +499,18 @@ def test_a_chat_is_on_the_branch_that_git_last_showed_in_its_own_checkout(comman
     (turn,) = turns({"rollout.jsonl": log})
 
     assert (turn.request["branch"], turn.outcome["branch"]) == ("main", branch)
+
+
+def test_a_teammates_messages_are_its_report(turns):
+    sent = ["Shelf one is cracked.", '{"type": "idle_notification"}', "Shelf two is whole."]
+    log = jsonl(
+        claude(1, "user", "Go."),
+        *use(2, "Agent", {"prompt": "Look."}, "Spawned successfully.\nagent_id: loader@studio\nname: loader"),
+        *(
+            claude(n, "user", f'<teammate-message teammate_id="loader">\n{text}\n</teammate-message>')
+            for n, text in enumerate(sent, 4)
+        ),
+    )
+    (turn,) = turns({"s.jsonl": log})
+
+    assert turn.calls[0].result["text"] == "Shelf one is cracked.\n\nShelf two is whole."
