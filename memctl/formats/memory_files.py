@@ -88,7 +88,7 @@ def auto_memory_folder(path: Path) -> Path | None:
     return next((one for one in folders if re.fullmatch(r"(?:[A-Za-z]-)?-[A-Za-z0-9-]*", one.parent.name)), None)
 
 
-def markdown_items(text: str) -> list[Item]:
+def markdown_items(text: str, *, with_lead_ins: bool = False) -> list[Item]:
     """Divide Markdown into items, each under its headings. A numbered list is one, and code stays with its lead-in."""
     outline = markdown.parse(text)
     procedures = {steps[0].start: steps for steps in markdown.procedures(outline.items)}
@@ -96,7 +96,7 @@ def markdown_items(text: str) -> list[Item]:
     front = front_matter_length(markdown.split_lines(text))
     items: list[Item] = []
     previous: Block | None = None
-    for block in _under_lead_ins(outline, front):
+    for block in _under_lead_ins(outline, front) if with_lead_ins else _in_order(outline):
         words, section = without_comments(block.text), block.section.replace("**", "")
         if block.start < front or block.start in later_steps or not says_something(words):
             continue
@@ -113,13 +113,16 @@ def markdown_items(text: str) -> list[Item]:
     )
 
 
+def _in_order(outline: markdown.Outline) -> list[Block]:
+    return sorted([*outline.prose, *outline.items], key=lambda block: block.start)
+
+
 def _under_lead_ins(outline: markdown.Outline, front: int) -> list[Block]:
     """List the blocks in order. A paragraph just above a list joins its items' heading, as it may say "never"."""
-    blocks = sorted([*outline.prose, *outline.items], key=lambda block: block.start)
     item_starts = {item.start for item in outline.items}
     found: list[Block] = []
     lead_in: Block | None = None
-    for block in blocks:
+    for block in _in_order(outline):
         if block.start not in item_starts:
             is_paragraph = block.start >= front and not _has_layout(block.text) and not _PREFACE.match(block.text)
             lead_in = block if is_paragraph and says_something(without_comments(block.text)) else None
@@ -164,7 +167,9 @@ def read_memory(path: Path, content: bytes) -> MemoryFile:
     if (safe := redact(text := without_block(text, name))) != text:
         log.warning("%s: a secret or a private span is left out.", name)
     header = split_front_matter(safe).fields()
-    items = [item for item in markdown_items(checked(safe, name)) if not _is_pointer(item.text, path)]
+    items = [
+        item for item in markdown_items(checked(safe, name), with_lead_ins=True) if not _is_pointer(item.text, path)
+    ]
     if auto_memory_folder(path) or (header.keys() >= {"name", "description", "type"} and path.name != "SKILL.md"):
         return _note(path, header, items, safe)
     about, globs = shorten(header.get("description", ""), 80), _globs(header)
@@ -212,8 +217,9 @@ def _note(path: Path, header: dict[str, str], items: list[Item], text: str) -> M
     """Read a file of Claude Code's memory. A note is one fact, since its later paragraphs bear on its first."""
     title = "" if path.name.upper() == "MEMORY.MD" else (header.get("name") or path.stem).replace("_", " ")
     body = re.sub(r"\A(?:#.*\s+)+", "", without_comments(split_front_matter(text).body).strip())
-    if title and len(items) > 1 and len(body) <= _LONGEST_NOTE:
-        items = [Item(re.sub(r"\n\s*\n", "\n", body), parts=tuple(item.text for item in items))]
+    parts = tuple(item.text for item in markdown_items(text))
+    if title and len(parts) > 1 and len(body) <= _LONGEST_NOTE:
+        items = [Item(re.sub(r"\n\s*\n", "\n", body), parts=parts)]
     elif not items and header.get("description"):
         items = [Item(header["description"])]
     is_about_user = header.get("type", "").lower() == "user"
