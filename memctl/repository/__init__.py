@@ -27,7 +27,7 @@ class RepositoryError(MemctlError):
     """git could not answer."""
 
 
-class Commit(NamedTuple):
+class UserCommit(NamedTuple):
     """A commit. Its author's time survives a rebase, as its hash does not."""
 
     hash: str
@@ -87,7 +87,7 @@ class UserRepository:
         answers = self.git("cat-file", "--batch-check=%(objectname)", stdin=lines).splitlines()
         return {name: answer for name, answer in zip(asked, answers, strict=True) if " " not in answer}
 
-    def commit(self, hash: str) -> Commit:
+    def commit(self, hash: str) -> UserCommit:
         """Read a commit with its files."""
         return self.log([hash], limit=1, with_files=True)[0]
 
@@ -99,7 +99,7 @@ class UserRepository:
         since: float | None = None,
         limit: int | None = None,
         with_files: bool = False,
-    ) -> list[Commit]:
+    ) -> list[UserCommit]:
         """List commits, newest first. `since` goes by when they were committed, and is what keeps this quick."""
         options = [*_since(since), *([f"--max-count={limit}"] if limit else []), *(_FILES if with_files else ())]
         output = self.git(*_LOG, *options, "--end-of-options", *revisions, "--", *map(_literal, paths))
@@ -124,11 +124,11 @@ class UserRepository:
         header, _, content = answer.partition("\n")
         return os.fsencode(content[:-1]) if header.split()[1:2] == ["blob"] else None
 
-    def is_users(self, commit: Commit) -> bool:
+    def is_users(self, commit: UserCommit) -> bool:
         """Say whether a commit's author has the name or the address that git is set up with, if it has any."""
         return not self._user or not self._user.isdisjoint(map(str.casefold, commit.author))
 
-    def is_cut_off(self, commit: Commit) -> bool:
+    def is_cut_off(self, commit: UserCommit) -> bool:
         """Say whether a shallow clone lacks a commit's parents, so that it seems to have written every file."""
         return not commit.parents and "\nparent " in self.git("cat-file", "commit", commit.hash).partition("\n\n")[0]
 
@@ -184,9 +184,9 @@ def _literal(path: str) -> str:
     return f":(literal){path}"
 
 
-def _commit(record: str) -> Commit:
+def _commit(record: str) -> UserCommit:
     header, name, address, rest = record.split("\n", 3)
     message, *files = rest.split("\0")
     hash, time, *parents = header.split()
     files = [file.removeprefix("\n") for file in files if file]
-    return Commit(hash, int(time), parents, (name, address), message.strip(), files)
+    return UserCommit(hash, int(time), parents, (name, address), message.strip(), files)

@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from memctl.repository import Commit, UserRepository, without_request_number
+from memctl.repository import UserCommit, UserRepository, without_request_number
 
 BranchState = Literal["open", "merged", "deleted"]
 
@@ -26,7 +26,7 @@ class Branches:
 
     def __init__(self, repository: UserRepository) -> None:
         self.repository = repository
-        self._commits_since: dict[float, list[Commit]] = {}
+        self._commits_since: dict[float, list[UserCommit]] = {}
         fields = "%(refname)%00%(objectname)%00%(upstream)%00%(symref)%00%(HEAD)"
         listing = repository.git("for-each-ref", f"--format={fields}", "refs/heads", "refs/remotes")
         self._refs = [_Ref(*line.split("\0")) for line in listing.split("\n")[:-1]]
@@ -71,12 +71,12 @@ class Branches:
             return "merged" if all(commit.subject in landed for commit in own if len(commit.parents) < 2) else "open"
         return "merged" if had_commits or self._was_committed_to(ref) else "open"
 
-    def own_commits(self, name: str) -> list[Commit]:
+    def own_commits(self, name: str) -> list[UserCommit]:
         """List a branch's latest commits that the default branch lacks."""
         ref, others = self._ref(name), [f"^{tip}" for tip in self._default_tips]
         return self.repository.log([ref.hash, *others], limit=_MOST_OWN_COMMITS) if ref else []
 
-    def default_commits(self, since: float) -> list[Commit]:
+    def default_commits(self, since: float) -> list[UserCommit]:
         """List the default branch's commits since a time, newest first."""
         if since not in self._commits_since:
             tips = self._default_tips

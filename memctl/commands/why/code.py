@@ -17,7 +17,7 @@ from memctl.index.schema import CHAT
 from memctl.index.scope import Scope
 from memctl.projects import Projects
 from memctl.records.times import stamp
-from memctl.repository import Commit, UserRepository
+from memctl.repository import UserCommit, UserRepository
 from memctl.store import Store
 from memctl.workspace.checkouts import find_checkout
 
@@ -162,7 +162,7 @@ def _code(
     *,
     path: str | None = None,
     line: int | None = None,
-    commit: Commit | None = None,
+    commit: UserCommit | None = None,
     more: int = 0,
 ) -> Code:
     return {
@@ -175,6 +175,6 @@ def _code(
     }
 
 
-def _commit(commit: Commit) -> CommitView:
+def _commit(commit: UserCommit) -> CommitView:
     at = stamp(datetime.fromtimestamp(commit.time))
     return {"hash": commit.hash, "at": at, "subject": redact(clean(commit.subject))}

@@ -11,7 +11,7 @@ from memctl.index.passages import COMMIT, EDIT
 from memctl.index.scope import Scope
 from memctl.records.times import instant
 from memctl.records.work import Turn, main_steps, turns_of
-from memctl.repository import Commit, UserRepository, without_request_number
+from memctl.repository import UserCommit, UserRepository, without_request_number
 
 Certainty = Literal["certain", "likely", "possible"]
 
@@ -47,7 +47,9 @@ def is_same_hash(one: str, other: str) -> bool:
     return min(len(one), len(other)) >= SHORT_HASH and (one.startswith(other) or other.startswith(one))
 
 
-def makers_of(index: Index, scope: Scope, repository: UserRepository, commit: Commit, path: str = "") -> list[Maker]:
+def makers_of(
+    index: Index, scope: Scope, repository: UserRepository, commit: UserCommit, path: str = ""
+) -> list[Maker]:
     """Find the chats that made a commit or, with `path`, its change to that file. The surest comes first."""
     if not (conversations := _candidates(index, scope, commit)):
         return []
@@ -64,7 +66,7 @@ def makers_of(index: Index, scope: Scope, repository: UserRepository, commit: Co
     return [part.as_maker(path) for part in seen or sorted(earlier, key=lambda part: part.idle)[:1]]
 
 
-def _candidates(index: Index, scope: Scope, commit: Commit) -> list[str]:
+def _candidates(index: Index, scope: Scope, commit: UserCommit) -> list[str]:
     """List the chats that name the commit, were going on at its time, or changed its files before it."""
     files, day = set(commit.files), date.fromtimestamp(commit.time)
     week = replace(scope, since=day - timedelta(seconds=LONGEST_WAIT), until=day)
@@ -75,7 +77,7 @@ def _candidates(index: Index, scope: Scope, commit: Commit) -> list[str]:
     return list(dict.fromkeys([*committers(index, scope, commit.hash), *active, *editors]))[:_MOST_CANDIDATES]
 
 
-def _last_committed(repository: UserRepository, commit: Commit) -> dict[str, float]:
+def _last_committed(repository: UserRepository, commit: UserCommit) -> dict[str, float]:
     """Find for each of a commit's files the time after which an edit was still uncommitted."""
     since = commit.time - LONGEST_WAIT
     times = dict.fromkeys(commit.files, float(since))
@@ -91,7 +93,7 @@ class _Part:
     """What one chat shows of a commit."""
 
     turns: list[Turn]
-    commit: Commit
+    commit: UserCommit
     committed: dict[str, float]
 
     @cached_property
