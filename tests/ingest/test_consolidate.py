@@ -360,3 +360,16 @@ def test_discover_lists_logs_and_adds_them_only_when_told_to(consolidate, worksp
     assert consolidate("--discover", "--yes")["added"] == load_user_config().sources == ["~/.claude/projects"]
     assert len(stored(workspace)) == 1
     assert consolidate()["messages"] == 0
+
+
+def test_a_chat_that_was_stored_as_a_note_is_neither_doubled_nor_brought_back(consolidate, memctl, workspace):
+    turns = ["Where is the zanzibar glaze?", "It is on the top shelf.", "And the cones?", "They are in the drawer."]
+    labels = ["=== USER ===", "=== ASSISTANT ==="] * 2
+    chat = write("chat.md", "\n\n".join(f"{label}\n{text}" for label, text in zip(labels, turns, strict=True)))
+    memctl("consolidate", "--from", "notes", chat)  # As the first release read it.
+    assert memctl("forget", "zanzibar", "--yes").code == 0
+
+    consolidate(chat)
+
+    assert [hit["text"] for hit in memctl("search", "drawer", "--json").json] == ["They are in the drawer."]
+    assert "zanzibar" not in str(stored(workspace))
