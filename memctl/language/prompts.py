@@ -23,16 +23,20 @@ _RESUME = (
 )
 _LOOKS_BACK = (
     r"\b(?:did(?:n.t)?|had(?:n.t)?) (?:we|i)\b|\bwhat was\b|\b(?:we|i) (?:decided|agreed|chose|discussed|used to)\b"
-    r"|\b(?:last|the other) (?:time|week|month|day)\b|\byesterday\b|\b(?:earlier|previous|another) (?:chat|session)"
+    r"|\b(?:last|the other) (?:time|week|month|day)\b|\byesterday\b"
+    r"|\b(?:last|earlier|previous|another) (?:chat|session)"
     r"|\b(?:do you|remind me|if you) (?:remember|recall|what|how|why)\b|\bwhy (?:do|are) we (?:use|using|have)\b"
+    r"|\b(?:leave|left) (?:it |things )?off\b|\bwhere (?:was|were) (?:i|we)\b|\bcatch me up\b|\bwhere \w+ stopped\b"
 )
 _PASTED_ERROR = r"(?m)\w(?:Error|Exception)(?::| \[)|^\W*(?i:error|fatal|panic)\b.{0,20}:|^Traceback |\bERR!"
-# A pull request or a ticket; a commit; a branch.
+_NUMBERED = r"(?:#|\b(?:pr|mr|issue|ticket) ?|/(?:pull|issues|merge_requests)/)"
+# A pull request or a ticket, also by its number alone; a commit; a branch.
 _REFERENCE = (
-    r"(?:#|\b(?i:pr|mr|issue|ticket) ?|/(?:pull|issues|merge_requests)/)(\d{2,})\b|\b([A-Z]{2,10}-\d{2,})\b"
-    r"|\b((?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,40})\b(?!-)|(?<![\w/])((?:feat|feature|fix|bugfix|chore|hotfix)/[\w./-]*\w)"
-    r"|\bbranch [`'\"]?(\w+[/-][\w./-]*\w)"
+    rf"(?i:{_NUMBERED})(\d{{2,}})\b|(?<!\S)(\d{{3,5}})(?=[,.?]?(?: |$))|\b([A-Z]{{2,10}}-\d{{2,}})\b"
+    r"|\b((?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7})[0-9a-f]{0,33}\b(?!-)"
+    r"|(?<![\w/])((?:feat|feature|fix|bugfix|chore|hotfix)/[\w./-]*\w)|\bbranch [`'\"]?(\w+[/-][\w./-]*\w)"
 )
+_LONGEST_WITH_REFERENCES = 600  # Characters. A pasted log is full of numbers and hashes that the user does not mean.
 AGENT_WORDS = vocabulary("aider claude cline codex copilot cursor gemini opencode")
 # With a date or one of the phrases above, these still name no subject.
 RECAP_WORDS = AGENT_WORDS | vocabulary(
@@ -70,16 +74,21 @@ def is_question(text: str, words: list[str]) -> bool:
 
 def refers_back(prompt: str) -> str:
     """Say in a few words how a prompt points beyond its own chat. Most do not."""
-    if re.search(f"{_LOOKS_BACK}|{_RESUME}", prompt.lower()):
+    if re.search(_LOOKS_BACK, prompt.lower()):
         return "a question about the past"
-    if re.search(_PASTED_ERROR, prompt):
-        return "a pasted error"
-    return "a named pull request, ticket, commit or branch" if references(prompt) else ""
+    return "a pasted error" if re.search(_PASTED_ERROR, prompt) else ""
 
 
 def references(prompt: str) -> list[str]:
-    """List the pull requests, tickets, commits and branches that a prompt names, in lower case."""
-    return ["".join(groups).lower() for groups in re.findall(_REFERENCE, prompt)]
+    """List the pull requests, tickets, commits and branches that a prompt may name, in lower case."""
+    found = re.findall(_REFERENCE, prompt[:_LONGEST_WITH_REFERENCES])
+    return list(dict.fromkeys("".join(groups).lower() for groups in found))
+
+
+def names_it(text: str, reference: str) -> bool:
+    """Say whether a text names a reference. A number counts only as that of a pull request or a ticket."""
+    pattern = rf"{_NUMBERED}{reference}\b" if reference.isdigit() else rf"(?<![\w/-]){re.escape(reference)}"
+    return re.search(pattern, text.lower()) is not None
 
 
 def intent_of(text: str, words: list[str]) -> Intent:

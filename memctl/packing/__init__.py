@@ -66,6 +66,10 @@ class _Job:
         if not self.options.only_relevant:
             selector.gone_files = lambda fact: self._repositories.of(fact.project).gone_files(fact.text)
         selector.add_lines(self.options.triggered)
+        if self.options.references:
+            from memctl.packing.answers import add_named
+
+            add_named(reader, selector, self.options.references, self.scope)
         # A briefing needs no ranking, and a query mostly no recap, so each is imported only where it is used.
         if not self.query.strip():
             from memctl.packing.briefing import brief

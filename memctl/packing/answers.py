@@ -2,29 +2,33 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
-from itertools import accumulate, groupby, pairwise
+from collections.abc import Collection, Iterator
+from itertools import accumulate, groupby, pairwise, takewhile
+from typing import TYPE_CHECKING
 
-from memctl.index.passages import CODE, COMMANDS, Passage
+from memctl.index.passages import CODE, COMMANDS, COMMIT, Passage
 from memctl.index.reading import IndexReader, NotedTurn
 from memctl.index.schema import CHAT
 from memctl.index.scope import Scope
-from memctl.language.prompts import references
+from memctl.language.prompts import names_it
 from memctl.packing.budget import Size
 from memctl.packing.select import Selector
-from memctl.ranking.match import Match
-from memctl.ranking.query import Query
+
+if TYPE_CHECKING:
+    from memctl.ranking.match import Match
+    from memctl.ranking.query import Query
 
 _BEHIND = 5.0  # How far the score of a second turn may be behind that of the first.
 _SPREAD = 7.0  # And that of a passage behind its turn's best.
 _SHARE_FOR_A_QUESTION, _SHARE_FOR_A_TASK = 0.2, 0.25  # Of the prompt's IDF, in one passage.
 _AFTER_AN_ERROR = ("fix", "after_error", "outcome_of_error")
+_MOST_REFERENCES, _MOST_MENTIONS = 3, 300
 _TURNS_TO_SETTLE = 3
 _SENTENCE_END = r"[.!?:。！？][\"')”*`]*\Z"
 
 
 def add_answers(
-    reader: IndexReader, selector: Selector, query: Query, matches: list[Match], scope: Scope, spare: Size
+    reader: IndexReader, selector: Selector, query: "Query", matches: "list[Match]", scope: Scope, spare: Size
 ) -> None:
     """Add the lines that match, and the best of the turns. The matches come in the order of their value."""
     turns = _Turns(reader, scope)
@@ -46,9 +50,7 @@ def add_answers(
     given: set[int] = set()
     for turn, own in close[:2]:
         best = max(own, key=lambda match: match.score).passage
-        # What settled the matter goes in first, so that a proposal is never left alone for lack of room.
-        settled = [passage for later in turns.settling(turn, best.thread) for passage in turns.ends(later)]
-        if selector.add_together(turns.whole([*settled, *turns.ends(turn)[-1:], best]), _score(own)):
+        if selector.add_together(turns.with_outcome(turn, best), _score(own)):
             given |= {match.passage.key for match in own if match.score >= _score(own) - _SPREAD}
             asked = turn.summary["request"]
             if turn.summary["is_request"] and not query.is_repeated_by(asked, re.findall(r"\w+", asked.lower())):
@@ -58,12 +60,25 @@ def add_answers(
             selector.add_together(turns.whole([match.passage]), match.score)
 
 
-def _is_about(query: Query, match: Match) -> bool:
+def add_named(reader: IndexReader, selector: Selector, references: Collection[str], scope: Scope) -> None:
+    """Add the turns that first and last told of each pull request, ticket, commit or branch."""
+    turns = _Turns(reader, scope)
+    for reference in list(references)[:_MOST_REFERENCES]:
+        word = max(re.findall(r"[^\W_]+", reference), key=len)
+        passages = reader.passages_at(reader.postings(f'"{word}"', scope, _MOST_MENTIONS)).values()
+        told = (one for one in passages if (one.closing or one.form == COMMIT) and names_it(one.text, reference))
+        mentions = sorted((one for one in told if scope.admits(one, None)), key=lambda one: (one.local_time, one.key))
+        # Within a reply, the first mention says what it is.
+        latest = [one for one in mentions if one.id == mentions[-1].id]
+        for passage in [*latest[:1], *mentions[:1]]:
+            if (turn := turns.holding(passage)) and selector.add_together(turns.with_outcome(turn, passage), None):
+                selector.add_together(turns.whole(turns.ends(turns.asking(turn, passage.thread))[:1]), None)
+
+
+def _is_about(query: "Query", match: "Match") -> bool:
     """Say whether a passage is itself on the prompt's subject. A long turn has most words somewhere, by chance."""
-    signals, text = match.signals, match.text_terms.lower
-    if not match.passage.is_work or any(
-        re.search(rf"(?<![\w.]){re.escape(one)}\b", text) for one in references(query.text)
-    ):
+    signals = match.signals
+    if not match.passage.is_work:
         return True
     share = max(signals.get(name, 0) for name in ("passage_terms", *_AFTER_AN_ERROR))
     is_marked = signals.get("work_pairs") or signals.get("names_file") or signals.get("closing_of_edit")
@@ -71,7 +86,7 @@ def _is_about(query: Query, match: Match) -> bool:
     return share >= least / (2 if is_marked else 1) or ("meaning" in signals and match.direct and not share)
 
 
-def _tells_something(query: Query, match: Match) -> bool:
+def _tells_something(query: "Query", match: "Match") -> bool:
     """Leave out an agent's remarks between its calls, and the commands that only happen to be in the turn."""
     signals, passage = match.signals, match.passage
     if any(map(signals.get, _AFTER_AN_ERROR)):
@@ -81,7 +96,7 @@ def _tells_something(query: Query, match: Match) -> bool:
     return not signals.get("narration") or signals.get("passage_terms", 0) >= _SHARE_FOR_A_TASK
 
 
-def _score(matches: list[Match]) -> float:
+def _score(matches: "list[Match]") -> float:
     return max(match.score for match in matches)
 
 
@@ -101,7 +116,18 @@ class _Turns:
         place = bisect_right(turns, passage.key, key=lambda turn: turn.keys.start)
         return turns[place - 1] if place else None
 
-    def settling(self, turn: NotedTurn, chat: str) -> Iterator[NotedTurn]:
+    def with_outcome(self, turn: NotedTurn, passage: Passage) -> list[Passage]:
+        """List what must come with a passage: the opening of its turn's closing reply, and what settled the matter."""
+        settled = [one for later in self._settling(turn, passage.thread) for one in self.ends(later)]
+        return self.whole([*settled, *self.ends(turn)[-1:], passage])
+
+    def asking(self, turn: NotedTurn, chat: str) -> NotedTurn:
+        """Find the request that a turn's work was for. Its own may be no more than "open a pull request"."""
+        before = [other for other in self._of_chat[chat] if other.keys.start <= turn.keys.start]
+        on_branch = takewhile(lambda other: other.branch == turn.branch, reversed(before))
+        return [turn, *(other for other in on_branch if other.summary["is_request"])][-1]
+
+    def _settling(self, turn: NotedTurn, chat: str) -> Iterator[NotedTurn]:
         """Find the later turns that decided on what a turn proposed, or that corrected or reverted what it did."""
         later = [other for other in self._of_chat[chat] if other.keys.start > turn.keys.start]
         last = turn

@@ -16,8 +16,8 @@ from memctl.packing.select import Selector
 
 _WORKING_SHARE_BESIDE_RECAPS, _HINTS_SHARE = 0.7, 0.4
 # The most tokens for each kind of hint. Further down the ranking they help too seldom, whatever room is left.
-_ALLOWANCES = {"pitfall": 300, "command": 70, "direction": 620}
-_EARLIER_CHATS, _EARLIER_CHATS_OF_ALL_PROJECTS = 2, 8
+_ALLOWANCES = {"pitfall": 350, "command": 70, "direction": 680}
+_EARLIER_CHATS, _EARLIER_CHATS_OF_ALL_PROJECTS = 3, 8
 _HOW_TO_SEARCH = '- For more, use the memctl search tool, or run: memctl search --project . "WORDS"'
 
 

@@ -23,6 +23,7 @@ MOST_BYTES = 9000  # The agents take 10,000. The rest is for a notice.
 Kind = Literal["start", "subagent", "prompt", "call", "result"]
 
 _HINTS_SHARE = 0.6  # Of `tool_budget`. The rest is kept for lines with triggers, which no briefing has given.
+_FEW_WORDS = 80  # Characters.
 # Which cues bring which kinds of hint, and how many for one call.
 _HINTS_OF_A_CALL = ((ERROR, "pitfall", 1), (COMMAND, "pitfall", 1), (COMMAND, "direction", 2), (FILE, "decision", 1))
 
@@ -82,13 +83,16 @@ def _briefing(store: Store, moment: Moment) -> Answer:
 
 def _for_prompt(store: Store, moment: Moment) -> Answer:
     """Give the lines that a prompt triggers. Search only for a chat's first, and for one that refers to the past."""
-    from memctl.language.prompts import refers_back
+    from memctl.language.prompts import references, refers_back
 
     prompt, budget = moment.act.text, store.workspace.settings.prompt_budget
     cues = store.index.read(lambda reader: reader.cues(Act(prompt)))
     triggered = [cue.item for cue in cues if cue.kind in (WHEN, BEFORE)]
-    cause = "the first prompt" if moment.is_first else refers_back(prompt)
-    if not budget or not (cause or triggered):
+    named = references(prompt)
+    # In a few words around a ticket's number, the ticket is the subject, and the rest would only match by chance.
+    is_about_them = any(not name.isdigit() or f"#{name}" in prompt for name in named) and len(prompt) < _FEW_WORDS
+    cause = refers_back(prompt) or ("the first prompt" if moment.is_first and not is_about_them else "")
+    if not budget or not (cause or triggered or named):
         return Answer()
     options = PackOptions(
         budget,
@@ -96,11 +100,14 @@ def _for_prompt(store: Store, moment: Moment) -> Answer:
         ids=True,
         exclude=moment.given,
         only_relevant=True,
+        references=named,
         triggered=triggered,
         agent=moment.agent,
     )
     packed = pack(store, prompt if cause else "", options, moment.scope)
     is_triggered = not set(triggered).isdisjoint(_facts_in(packed))
+    if not cause and any(item["kind"] == "message" for item in packed["items"]):
+        cause = "a pull request, ticket, commit or branch that it names"
     return Answer(packed, " and ".join(filter(None, ["a trigger" * is_triggered, cause])))
 
 

@@ -30,6 +30,7 @@ class PackOptions:
     agent: str = ""  # It is not given the lines of a file that it loads itself.
     has_tool_hooks: bool = False  # Lines with a trigger will come at their moment, so a briefing leaves them out.
     continues: str | None = None  # The reader's own chat, to recap in place of another.
+    references: Collection[str] = ()  # The pull requests, tickets, commits and branches that a prompt names.
     triggered: Collection[str] = ()  # The lines whose trigger the query holds.
 
     def __post_init__(self) -> None:

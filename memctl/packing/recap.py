@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import count, islice
+from itertools import count, islice, zip_longest
 from typing import TYPE_CHECKING, NamedTuple
 
-from memctl.base.text import clean, one_line, shorten
+from memctl.base.text import clean, one_line
 from memctl.index.passages import TEXT, safe_name
 from memctl.index.reading import ChatHead, IndexReader, NotedTurn
 from memctl.index.scope import Scope
 from memctl.language.prompts import AGENT_WORDS
-from memctl.language.prose import BRIEF_OUTCOME, BRIEF_REQUEST, LEADS_TO, listed, opening
+from memctl.language.prose import exchange, listed
 from memctl.packing.in_git import InGit, Repositories
 from memctl.packing.sections import Section, section
 from memctl.records.ids import short
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 _CHATS_SEARCHED = 20  # For one of an agent that is named.
 _ENOUGH_OF_AN_ENDING = 120  # Characters.
-_LATER_REQUESTS, _MOST_PATHS, _MOST_COMMITS, _MOST_TODOS = 3, 8, 3, 8
+_LATER_REQUESTS, _MOST_PATHS, _MOST_COMMITS, _MOST_TODOS = 4, 8, 3, 8
 _WEEK = 7 * 86400  # A turn's time is that of its end, and its commits are older.
 _OVER = {"merged": "This branch has been merged", "deleted": "This branch has been deleted"}
 _REVERTED = "(since reverted) "
@@ -112,7 +112,9 @@ class Recaps:
         over = f"{safe_name(chat.branch)} {over}, " if (over := chat.over(git)) else ""
         # A commit that was taken back comes first, so that its mark is not cut off.
         outcome = "; ".join(sorted(made, key=lambda subject: not subject.startswith(_REVERTED)))
-        line = f"- {head.local_time[:10]}{where} {in_a_line(chat, outcome)} ({over}{short(head.id)})"
+        opened = [url.rpartition("/")[2] for turn in chat.turns for url in turn["pull_requests"]][-_MOST_COMMITS:]
+        notes = "".join(f"#{number}, " for number in opened) + over
+        line = f"- {head.local_time[:10]}{where} {in_a_line(chat, outcome)} ({notes}{short(head.id)})"
         return self._section(chat, title, [line], "brief")
 
     def _section(self, chat: Chat, title: str, lines: list[str], form: str) -> Section:
@@ -143,6 +145,7 @@ def details(chat: Chat, git: InGit) -> list[tuple[str, str]]:
         ("Changed", listed([path for path in changed if path not in uncommitted], _MOST_PATHS, ", ")),
         ("Uncommitted", listed([one_line(clean(path)) for path in uncommitted], _MOST_PATHS, ", ")),
         *(("Committed", f"{commit['hash']} {subject_of(commit, git, chat.since)}") for commit in commits),
+        ("Opened", ", ".join([url for turn in turns for url in turn["pull_requests"]][-_MOST_COMMITS:])),
         *(("Failing", failure) for failure in failing),
         ("Done", listed(plan["done"], _MOST_TODOS, "; ") if plan else ""),
         ("To do", listed(plan["todos"] or [], _MOST_TODOS, "; ") if plan else ""),
@@ -159,12 +162,17 @@ def subject_of(commit: Commit, git: InGit, since: float) -> str:
 def _changed(turns: "list[TurnSummary]") -> list[str]:
     """List the changed paths in order or, if not all will be shown, the latest first."""
     paths = [path for turn in turns for path in turn["changed"]]
+    # Files outside the repository are mostly the agent's own notes and scratch files.
+    paths = [path for path in paths if not path.startswith(("/", "~"))] or paths
     return list(dict.fromkeys(paths if len(set(paths)) <= _MOST_PATHS else reversed(paths)))
 
 
 def _requests(turns: "list[TurnSummary]") -> "list[TurnSummary]":
     """List the turn of the first request, and the later ones that led to a change."""
-    typed = [turn for turn in turns if turn["request"]]
+    # A request that was interrupted is often sent again.
+    typed = [
+        turn for turn, after in zip_longest(turns, turns[1:]) if turn["request"] not in ("", after and after["request"])
+    ]
     asked = [turn for turn in typed if turn["is_request"] or (turn is typed[0] and turn["changed"])] or typed
     return asked[:1] + [turn for turn in asked[1:] if turn["changed"] or turn["outcome"] is None]
 
@@ -173,17 +181,17 @@ def _later_step(turn: "TurnSummary", *, is_last: bool) -> str:
     """Give a request with what came of it. The last turn's outcome has a line of its own."""
     if is_last or not turn["outcome"]:
         return turn["request"]
-    return shorten(turn["request"], BRIEF_REQUEST) + LEADS_TO + opening(turn["outcome"], BRIEF_OUTCOME)
+    return exchange(turn["request"], turn["outcome"])
 
 
 def in_a_line(chat: Chat, subjects: str = "") -> str:
     """Sum a chat up as its request, and its commits' subjects or else what came of the turn that did the most."""
     turns = chat.turns
-    request = shorten(next((turn["request"] for turn in _requests(turns)), chat.head.title or ""), BRIEF_REQUEST)
+    request = next((turn["request"] for turn in _requests(turns)), chat.head.title or "")
     answered = [turn for turn in turns if turn["outcome"]]
     main = max(answered, key=lambda turn: (len(turn["changed"]), turn["failing"] is not None), default=None)
     outcome = subjects or (main and main["outcome"]) or ""
-    return LEADS_TO.join(filter(None, [request, opening(outcome, BRIEF_OUTCOME)]))
+    return exchange(request, outcome)
 
 
 def _ending(turns: "list[TurnSummary]") -> str:

@@ -254,3 +254,17 @@ def test_a_fork_is_not_handed_the_turns_that_it_was_forked_with(logs, chat, tmp_
     (log,) = logs(settled)
     (tmp_path / "fork.log").write_text(log.path.read_text().replace(log.session, "fork"))
     assert chat(transcript_path=str(tmp_path / "fork.log")).ask("which queue library did we pick for invoices?") == ""
+
+
+@pytest.mark.parametrize(("prompt", "speaks"), [("now rebase 412", True), ("see PR #412", True), ("use 413", False)])
+def test_a_later_prompt_that_names_a_pull_request_is_told_what_it_was(logs, chat, prompt, speaks):
+    def write(log):
+        log.ask("let members pay by gift card").edit("pay.py").say("Done, with 413 tests.")
+        log.ask("ship it").run("gh pr create", "https://forge.test/kiln/pull/412").say("I opened PR #412.")
+
+    logs(write)
+    one = chat()
+    one.ask("write a haiku about the autumn")
+
+    assert ("gift card" in one.ask(prompt)) == speaks
+    assert one.ask(prompt) == ""

@@ -83,6 +83,8 @@ def test_the_briefing_says_where_the_work_stopped_and_then_stops(work):
         "## Other recent chats\n"
         "- DAY publish the controller image → The image is published as 2.4. (ID)\n"
         "- DAY make the booking tests pass → Use WAL (ID)\n"
+        "- DAY The firing schedule drifts by a minute each hour, see firing/ramp.py → Ramps now count monotonic "
+        "seconds, because the wall clock jumps when NTP corrects it. (ID)\n"
         "</memory>\n"
     )
 
@@ -179,4 +181,4 @@ def test_the_briefing_quotes_how_the_user_steered_and_passes_over_a_trivial_chat
 
     briefing = undated(memctl("pack", "--project", "kiln").out)
     assert "Asked: add a sieve step" in briefing and "version" not in briefing
-    assert briefing.endswith('\n- "the output should be in grams" (DAY)\n</memory>\n')
+    assert briefing.endswith('\n- "the output should be in grams"\n</memory>\n')
