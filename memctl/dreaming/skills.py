@@ -13,6 +13,7 @@ from memctl.evidence.fact_rules import Finding
 from memctl.evidence.sources import Trust, trust_in
 from memctl.index.schema import SKILL
 from memctl.index.scope import Scope
+from memctl.language.triggers import split_triggers
 from memctl.language.words import content_words
 from memctl.records.fold import State
 from memctl.records.ids import fact_id
@@ -103,7 +104,7 @@ def _check_steps(description: str, body: str, batch: Batch, state: State, old_bo
         return "\n".join([old_body, *lines, *(one["text"] for one in batch.messages if trust_in(one) >= least)])
 
     ran = [message["command"] for message in batch.messages if "command" in message]
-    given, text = "\n".join([said(Trust.HEARSAY), *ran]), f"{description}\n{body}"
+    given, text = "\n".join([said(Trust.HEARSAY), *ran]), f"{split_triggers(description)[0]}\n{body}"
     source, commands = SourceText(given), normalise(given)
     # A description says when to use the steps, which the user seldom does.
     if source.share_of(body) < _SHARE_OF_STEPS_SAID or source.share_of(text) < _SHARE_OF_ALL_SAID:

@@ -16,7 +16,8 @@ from memctl.records.types import Evidence, Message
 from memctl.records.work import Run, Turn, all_steps, turns_of
 
 _CODE = re.compile(r"`([^`]+)`|(?<![\w`-])(--?\w[\w-]*)")
-_PLACEHOLDER = re.compile(r"<[^<>]*>")
+_PLACEHOLDER = re.compile(r"\w?<[^<>]*>")
+_ANY_PITFALL = "running command fails with error, not found, unknown, works"  # Words that say nothing of their source.
 
 
 class WayOut(NamedTuple):
@@ -80,7 +81,7 @@ def overreach(text: str, way_out: WayOut) -> str | None:
     added = parts_of(way_out.then) - parts_of(way_out.step)
     if is_standing(text) or (added and added.isdisjoint(parts_of(text))):
         return "it gives a rule, and not what worked"
-    own = terms(text)
+    own = terms(text) - terms(_ANY_PITFALL)
     if 2 * len(SourceText(printed).shared(own) - SourceText(typed).shared(own)) > len(own):
         return "most of its words came from a tool's output"
     return None

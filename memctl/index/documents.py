@@ -78,8 +78,8 @@ def write_document_rows(db: sqlite3.Connection, workspace: Workspace, threads: T
 
 
 def _triggers(row: PendingRow) -> list[tuple[str, tuple[str, ...]]]:
-    """Read the triggers of a fact or a paragraph. A numbered list has none of its own, since its steps bring it."""
-    if row.kind not in (FACT, PROSE) or row.value.get("procedure") == row.line.record["id"]:
+    """Read the triggers of a fact, a paragraph or a skill. A numbered list has none, since its steps bring it."""
+    if row.kind == ENTRY or row.value.get("procedure") == row.line.record["id"]:
         return []
     return triggers_of(*row.line.text.split("\n"))
 

@@ -51,13 +51,17 @@ def brief(
         selector.add_sections([remark("Waiting for the user", line, today)], "recent")
     selector.add_companions()
     if chats or hints:
-        sections = list(map(hint_section, _chosen(hints, selector, is_chat)))
+        sections = list(map(hint_section, _chosen(hints, _ALLOWANCES, selector, is_chat)))
         passages = {one.text: one for heading, lines in sections for one in (heading, *lines)}
         wanted = Size(sum(passage.tokens for passage in passages.values()))
         spare = Size(*map(min, selector.share(_HINTS_SHARE), wanted))
+        room = selector.budget.room.tokens
         selector.add_learned(spare)
+        # A model has drawn its lines from the same words, so the weakest quotations yield, but never more than half.
+        yielded = min(room - selector.budget.room.tokens, _ALLOWANCES["direction"]) // 2
+        allowances = _ALLOWANCES | {"direction": _ALLOWANCES["direction"] - yielded}
         selector.add_hot_facts(spare)
-        selector.add_sections(map(hint_section, _chosen(hints, selector, is_chat)), "recent", cut=False)
+        selector.add_sections(map(hint_section, _chosen(hints, allowances, selector, is_chat)), "recent", cut=False)
         selector.add_sections(chats[1:], "recent", cut=False)
         selector.add_learned(Size())
     selector.add_background(history=is_chat and not scope.project)
@@ -66,10 +70,16 @@ def brief(
         selector.add_sections([remark("Earlier chats", _HOW_TO_SEARCH, today)], "recent", cut=False)
 
 
-def _chosen(hints: list[StoredHint], selector: Selector, is_chat: bool) -> Iterator[StoredHint]:
-    """Take the best hints of each kind that no line already says. A subagent is not told of the user's habits."""
-    for kind, allowance in _ALLOWANCES.items():
-        found = [hint for hint in hints if hint.kind == kind and not selector.has_said(hint)]
+def _chosen(
+    hints: list[StoredHint], allowances: dict[str, int], selector: Selector, is_chat: bool
+) -> Iterator[StoredHint]:
+    """Take the best hints of each kind that no line already says. A subagent is not told of the user's habits.
+
+    A line takes the place of a hint that it covers, so no weaker hint moves up.
+    """
+    for kind, allowance in allowances.items():
+        found = [hint for hint in hints if hint.kind == kind]
         if is_chat or kind == "pitfall":
             totals = accumulate(hint.tokens for hint in found)
-            yield from (hint for hint, total in zip(found, totals, strict=True) if total <= allowance)
+            best = (hint for hint, total in zip(found, totals, strict=True) if total <= allowance)
+            yield from (hint for hint in best if not selector.has_said(hint))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from memctl.base.text import clean, one_line
 from memctl.index.passages import TEXT, safe_name
-from memctl.index.reading import ChatHead, IndexReader, NotedTurn
+from memctl.index.reading import ChatHead, IndexReader, NotedOutcome, NotedTurn
 from memctl.index.scope import Scope
 from memctl.language.prompts import AGENT_WORDS
 from memctl.language.prose import exchange, listed
@@ -33,6 +33,7 @@ class Chat(NamedTuple):
 
     head: ChatHead
     noted: list[NotedTurn]
+    told: NotedOutcome | None = None  # By a model that has read up to its last turn.
 
     @property
     def turns(self) -> "list[TurnSummary]":
@@ -75,7 +76,8 @@ class Recaps:
         last = self._reader.noted_chats(self._scope, 1, branch=branch)
         for chat in map(self._load, last):
             if branch and branch not in _TRUNKS:  # A chat may have gone on to other work on other branches.
-                chat = chat._replace(noted=[turn for turn in chat.noted if turn.branch in (branch, "")])
+                own = [turn for turn in chat.noted if turn.branch in (branch, "")]
+                chat = Chat(chat.head, own, chat.told if own[-1:] == chat.noted[-1:] else None)
             yield self._in_full(chat, "Last time")
         others = (head for head in self._reader.noted_chats(self._scope, earlier + 1) if head.id not in _ids(last))
         title = "Other recent chats" if last else "Recent chats, on other branches"
@@ -95,7 +97,8 @@ class Recaps:
                 return
 
     def _load(self, head: ChatHead) -> Chat:
-        return Chat(head, self._reader.noted_turns(head.id, self._scope))
+        noted = self._reader.noted_turns(head.id, self._scope)
+        return Chat(head, noted, self._reader.outcome_of(head, noted[-1].time) if noted else None)
 
     def _in_full(self, chat: Chat, label: str, *, is_own: bool = False) -> Section:
         head = chat.head
@@ -114,11 +117,15 @@ class Recaps:
         outcome = "; ".join(sorted(made, key=lambda subject: not subject.startswith(_REVERTED)))
         opened = [url.rpartition("/")[2] for turn in chat.turns for url in turn["pull_requests"]][-_MOST_COMMITS:]
         notes = "".join(f"#{number}, " for number in opened) + over
-        line = f"- {head.local_time[:10]}{where} {in_a_line(chat, outcome)} ({notes}{short(head.id)})"
+        story = in_a_line(chat, outcome)
+        if chat.told and _REVERTED not in outcome:
+            story = chat.told.outcome + f" Open: {chat.told.open}" * bool(chat.told.open and not over)
+        line = f"- {head.local_time[:10]}{where} {story} ({notes}{short(head.id)})"
         return self._section(chat, title, [line], "brief")
 
     def _section(self, chat: Chat, title: str, lines: list[str], form: str) -> Section:
         counts = {word: tokens for turn in chat.noted for word, tokens in turn.word_counts.items()}
+        counts |= chat.told.word_counts if chat.told else {}
         return section(chat.head, next(self._places), title, lines, form, counts)
 
 
@@ -129,7 +136,8 @@ def _ids(heads: Iterable[ChatHead]) -> set[str]:
 def details(chat: Chat, git: InGit) -> list[tuple[str, str]]:
     """Say where a chat stopped, as labels and texts. What git shows to be over is not given as open."""
     turns, over = chat.turns, chat.over(git)
-    asked = _requests(turns)
+    asked, told = _requests(turns), chat.told
+    later = [] if told else asked[1:][-_LATER_REQUESTS:]
     plan = None if over else next((turn for turn in reversed(turns) if turn["todos"] is not None), None)
     failing = [] if over else next((turn["failing"] for turn in reversed(turns) if turn["failing"] is not None), [])
     commits = [commit for turn in turns for commit in turn["commits"]][-_MOST_COMMITS:]
@@ -140,7 +148,7 @@ def details(chat: Chat, git: InGit) -> list[tuple[str, str]]:
     lines = [
         ("Over", _OVER.get(over, "")),
         *(("Asked", turn["request"]) for turn in asked[:1]),
-        *(("Then", _later_step(turn, is_last=turn is turns[-1])) for turn in asked[1:][-_LATER_REQUESTS:]),
+        *(("Then", _later_step(turn, is_last=turn is turns[-1])) for turn in later),
         ("Cut short", "The chat stopped in mid-turn, unless it is still running" * is_cut_short),
         ("Changed", listed([path for path in changed if path not in uncommitted], _MOST_PATHS, ", ")),
         ("Uncommitted", listed([one_line(clean(path)) for path in uncommitted], _MOST_PATHS, ", ")),
@@ -149,7 +157,8 @@ def details(chat: Chat, git: InGit) -> list[tuple[str, str]]:
         *(("Failing", failure) for failure in failing),
         ("Done", listed(plan["done"], _MOST_TODOS, "; ") if plan else ""),
         ("To do", listed(plan["todos"] or [], _MOST_TODOS, "; ") if plan else ""),
-        ("Ended", _ending(turns)),
+        ("Outcome", told.outcome) if told else ("Ended", _ending(turns)),
+        ("Open", told.open if told and not over else ""),
     ]
     return [(label, text) for label, text in lines if text]
 

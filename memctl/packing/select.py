@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from datetime import date, datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,6 +11,8 @@ from memctl.index.passages import MEDIA, SECTION, DocumentRow, Passage
 from memctl.index.reading import IndexReader, StoredHint
 from memctl.index.schema import CHAT, DIGEST, ENTRY, EXTRACT, FACT, PROSE, RECAP, SKILL
 from memctl.index.scope import Scope
+from memctl.language.triggers import split_triggers
+from memctl.language.words import content_words
 from memctl.packing.budget import SMALLEST_CUT, PackBudget, Size
 from memctl.packing.costs import shortened
 from memctl.packing.options import PackOptions, Priority
@@ -26,6 +28,7 @@ from memctl.records.facts import (
     is_working,
     strongest_first,
 )
+from memctl.records.times import instant
 
 if TYPE_CHECKING:
     from memctl.ranking.match import Match
@@ -104,8 +107,11 @@ class Selector:
         self._take(candidates, claim, spare, cut=cut, in_a_row=cut)
 
     def add_lines(self, ids: Iterable[str]) -> None:
-        """Add the lines that a moment has triggered."""
-        self._take(self._records(dict.fromkeys(ids), looser=True), "query")
+        """Add the lines that a moment has triggered, without the triggers, which have done their job."""
+        for candidate in self._records(dict.fromkeys(ids), looser=True):
+            *first, last = candidate.passages
+            said = last._replace(text=split_triggers(last.text)[0])
+            self._take([candidate._replace(passages=[*first, said])], "query")
 
     def add_triggered(self) -> None:
         """Add the lines that have a trigger, unless the reader's hooks will bring them."""
@@ -321,12 +327,19 @@ def _is_learned(fact: Fact) -> bool:
     return fact.by == "model" and bool(fact.project) and fact.importance < EVERGREEN_IMPORTANCE and not fact.pinned
 
 
+_words_of = lru_cache(maxsize=1000)(content_words)
+
+
 def _covers(fact: Fact, hint: StoredHint) -> bool:
-    """Say whether a line rests on one of a pitfall's failures, or on the words that a hint quotes."""
+    """Say whether a line rests on one of a pitfall's failures, or says what a hint quotes."""
     quotes = [normalise(one["quote"]) for one in (*fact.evidence, *fact.repeats) if one["id"] in hint.sources]
-    if hint.kind == "pitfall" or not quotes:
-        return bool(quotes)
+    if hint.kind in ("pitfall", "command"):
+        return hint.kind == "pitfall" and bool(quotes)
     sentence = normalise(hint.text.partition('"')[2].rpartition('"')[0])
+    # A habit is asked for in much the same words each time. What was said after the line may be a change of mind.
+    words = content_words(sentence)
+    if instant(hint.at) <= instant(fact.said) and words and words <= _words_of(fact.text):
+        return True
     # A few words of a long sentence may leave out another direction that it gives.
     return any(sentence in quote or (quote in sentence and 2 * len(quote) >= len(sentence)) for quote in quotes)
 

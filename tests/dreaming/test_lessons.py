@@ -1,5 +1,7 @@
 """What dream learns from a developer's chats with a coding agent: habits, pitfalls, triggers and outcomes."""
 
+import json
+
 import pytest
 from scenes import (
     MEMORY,
@@ -202,6 +204,7 @@ def test_an_outcome_is_in_recaps_and_digests_and_is_no_fact(memctl, workspace, m
 
     assert rows(workspace)[-1]["content"] == f"- {OUTCOME}\n- Open: {OPEN}"
     assert (lines(workspace, MEMORY), lines(workspace, USER), len(model.requests)) == ([], [], 1)
+    assert f"Outcome: {OUTCOME}\nOpen: {OPEN}" in briefing(memctl) and "All clean" not in briefing(memctl)
     [digest] = memctl("compact-history", "--keep", 0, "--no-llm", "--json").json["digests"]
     assert OUTCOME in digest["content"] and "All clean" not in digest["content"]
     memctl("forget", "The fix is simple", "--yes")
@@ -273,3 +276,12 @@ def test_what_a_users_own_prompt_leaves_out_is_not_put_in_by_a_rule(memctl, work
     say("I live in Porto.")
     extracting(model)
     assert (memctl("dream").code, lines(workspace, USER), len(model.requests)) == (0, [], 1)
+
+
+def test_a_skill_is_named_at_its_trigger(memctl, model):
+    say(steps := "To ship, run make wheel and then make upload", project="shop")
+    description = "Ship with make wheel and make upload (when: ship, deliver)"
+    dream_with(model, skills=[{"name": "ship", "description": description, "body": steps, "quote": steps}])
+    event = {"hook_event_name": "UserPromptSubmit", "session_id": "s", "cwd": "/src/shop", "prompt": "ok, deliver"}
+    given = memctl("hook", stdin=json.dumps(event)).out
+    assert "skills/ship/SKILL.md" in given and "when:" not in given
