@@ -106,8 +106,14 @@ class _Sentence(NamedTuple):
 def directions(turns: list[Seen[list[Said]]], project: str, commands: Iterable[str]) -> Iterator[Hint]:
     """Rank a project's directions. `commands` has the names of those that it runs, which bring the ones about them."""
     own_name = set(map(stem, words(project)))
+    openings = {turn.chat: turn for turn in reversed(turns)}
     sentences = [
-        _Sentence(said, turn.chat, turn.at, _phrases([term for term in said["terms"] if term not in own_name]))
+        _Sentence(
+            _as_task(said) if turn is openings[turn.chat] else said,
+            turn.chat,
+            turn.at,
+            _phrases([term for term in said["terms"] if term not in own_name]),
+        )
         for turn in turns
         for said in turn.note
     ]
@@ -131,6 +137,11 @@ def directions(turns: list[Seen[list[Said]]], project: str, commands: Iterable[s
             yield Hint(
                 "direction", said["text"], text, sentence.at, alike, [said["source"]], place < _MOST_BRIEFED, cues
             )
+
+
+def _as_task(said: Said) -> Said:
+    """What a chat's first prompt wishes for is its task, unless it is asked for again."""
+    return said | {"tone": "request"} if said["tone"] == "wish" else said
 
 
 def _phrases(terms: list[str]) -> frozenset[tuple[str, ...]]:

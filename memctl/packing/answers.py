@@ -39,11 +39,12 @@ def add_answers(
             others.append(match)
         elif _tells_something(query, match):
             found.setdefault(turn.keys.start, (turn, []))[1].append(match)
-    # An entry repeats the facts that came from it.
-    dreamed = {match.row.fact.entry for match in others if match.row and match.row.fact}
-    selector.add_matches([match for match in others if match.passage.id not in dreamed], spare, cut=False)
     answering = (one for one in found.values() if any(_is_about(query, match) for match in one[1]))
     ranked = sorted(answering, key=lambda one: -_score(one[1]))
+    # An entry repeats the facts that came from it, and the project's own turns answer better than other chats.
+    dreamed = {match.row.fact.entry for match in others if match.row and match.row.fact}
+    others = [one for one in others if one.passage.id not in dreamed and not (ranked and one.passage.kind == CHAT)]
+    selector.add_matches(others, spare, cut=False)
     close = [one for one in ranked if _score(one[1]) >= _score(ranked[0][1]) - _BEHIND]
     # Of the others, a later turn that corrects the agent comes first, since it may overturn the best.
     close[1:] = sorted(close[1:], key=lambda one: not (one[0].summary["corrects"] and one[0].time > close[0][0].time))
@@ -130,13 +131,15 @@ class _Turns:
     def _settling(self, turn: NotedTurn, chat: str) -> Iterator[NotedTurn]:
         """Find the later turns that decided on what a turn proposed, or that corrected or reverted what it did."""
         later = [other for other in self._of_chat[chat] if other.keys.start > turn.keys.start]
-        last = turn
-        for other in later[:_TURNS_TO_SETTLE]:
-            if not (other.summary["corrects"] or _is_open(last)):
+        following: list[NotedTurn] = []
+        for before, other in pairwise([turn, *later[:_TURNS_TO_SETTLE]]):
+            if not (other.summary["corrects"] or _is_open(before)):
                 break
-            last = other
-        following = later[: later.index(last) + 1] if last is not turn else []
-        yield from [other for other in following if other.summary["corrects"] or other.summary["is_request"]][-1:]
+            following.append(other)
+        said = [other for other in following if other.summary["corrects"] or other.summary["is_request"]]
+        # The first answer that was not just more talk, and the last correction that changed anything.
+        yield from [other for other in said if not _is_open(other)][:1] or said[-1:]
+        yield from [other for other in said[1:] if other.summary["corrects"] and other.summary["changed"]][-1:]
         changed = {path for one in (turn, *following) for path in one.summary["changed"]}
         undoing = (other for other in later[len(following) :] if other.summary["reverts"])
         yield from [other for other in undoing if not changed.isdisjoint(other.summary["changed"])][-1:]

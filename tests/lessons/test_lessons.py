@@ -5,6 +5,7 @@ import re
 import pytest
 from agent_log import AgentLog
 from conftest import git
+from scenes import say
 
 NO_STAT = "unknown flag: --stat"
 PITFALL = "`gh pr diff 7 --stat` failed in 2 chats: unknown flag: --stat. Then ran: `gh pr diff 7 --name-only`"
@@ -223,6 +224,7 @@ def settled(log):
     log.ask("which queue library should we use for the invoice mails?")
     log.say("I suggest celery as the queue library for invoice mails. Shall I add it?")
     log.ask("ops will not run redis, so take procrastinate").edit("jobs.py").say("It is in, on Postgres.")
+    log.ask("and stop adding emoji to the commits").say("Understood.")
     log.ask("the receipt printer jams on long baskets").edit("printer.py")
     log.say("The receipt printer now splits long baskets in pages.")
     log.ask("rename the logo").edit("logo.svg").say("Renamed.").ask("tidy the footer").edit("foot.css").say("Tidied.")
@@ -239,6 +241,13 @@ def settled(log):
 def test_an_answer_says_how_the_matter_was_settled(logs, chat, prompt, wanted):
     logs(settled)
     assert wanted in chat().ask(prompt)
+
+
+def test_a_chat_of_no_project_does_not_crowd_out_the_projects_own_answer(logs, chat):
+    say("Which queue library is best for invoice mails? I keep hearing of celery as a queue library. " * 5)
+    logs(settled)
+    answer = chat().ask("which queue library for invoice mails?")
+    assert "take procrastinate" in answer and "keep hearing" not in answer
 
 
 def test_a_later_prompt_is_searched_only_if_it_refers_back(logs, chat):
