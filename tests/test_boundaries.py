@@ -193,16 +193,20 @@ def test_marking_a_projects_fact_leaves_it_in_its_project(memctl, mark):
     assert "Imre" not in memctl("pack", "--project", "blog").out
 
 
-def test_settings_in_a_code_repository_do_not_make_it_the_workspace(memctl, repository, chat_in, monkeypatch):
+@pytest.mark.parametrize("was_used", [False, True])
+def test_settings_in_a_code_repository_do_not_make_it_the_workspace(memctl, repository, chat_in, monkeypatch, was_used):
     monkeypatch.delenv("MEMCTL_WORKSPACE")
     memctl("init")
     ((shop := repository("shop")) / "memctl.toml").write_text("prompt_budget = 1000\n")
+    if was_used:  # As an earlier release did, unasked.
+        memctl("-w", shop, "consolidate", chat_in("/src/blog", "Paint the shed"))
+    before = git(shop, "rev-parse", "HEAD")
     monkeypatch.chdir(shop)
 
     result = memctl("consolidate", chat_in("/src/bank", "It settles through swift-gw-4"))
 
     assert "memctl.toml is ignored" in result.err
-    assert git(shop, "status", "--porcelain") == "?? memctl.toml"
+    assert git(shop, "rev-parse", "HEAD") == before
     assert "swift-gw-4" in memctl("search", "settles").out
 
 

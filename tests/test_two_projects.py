@@ -14,7 +14,7 @@ from pathlib import Path
 from agent_log import AgentLog
 from conftest import git, run_memctl
 from mcp.server.mcpserver.exceptions import ToolError
-from scenes import MEMORY, append, honest, proposing
+from scenes import MEMORY, append, files_holding, honest, is_in_git, proposing
 
 from memctl.integrations import chat_hook
 from memctl.integrations.background import _store
@@ -205,3 +205,9 @@ def test_neither_projects_words_come_out_for_the_other(seed, workspace, home, mo
     assert [(way, found) for way, text in at_home if (found := re.findall(r"(?:quokka|narwhal)\w*", text))] == []
     prompts = [json.dumps(request.body) for request in model.requests]
     assert not [prompt for prompt in prompts if "quokka" in prompt and "narwhal" in prompt]
+
+    gone, machine = clients[0], clients[0].machine
+    gone.memctl("forget", "--project", ".", "--purge", "--yes")
+    assert files_holding(machine, gone.marker) == files_holding(machine, "alder") == []
+    assert not is_in_git(machine, gone.marker) and not is_in_git(machine, "alder")
+    assert files_holding(machine, "narwhalchat")

@@ -1,6 +1,7 @@
 """File paths as people write them."""
 
 import os
+import re
 import stat
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +16,11 @@ def readable(path: str | Path) -> str:
 def expanded(path: str | os.PathLike[str]) -> Path:
     """Read a path that may start with ~."""
     return Path(os.path.expanduser(path))  # noqa: PTH111 - Path's own raises on a name such as ~notes.md.
+
+
+def hyphenated(folder: str) -> str:
+    """Write a path as Claude Code names its own folder for it."""
+    return re.sub(r"[^A-Za-z0-9]", "-", folder)
 
 
 def close_to_others(folder: Path) -> None:

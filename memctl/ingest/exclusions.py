@@ -3,14 +3,14 @@
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from glob import glob
 from hashlib import sha256
 from pathlib import PureWindowsPath
 
 from memctl.base.errors import MemctlError
-from memctl.base.paths import expanded
+from memctl.base.paths import expanded, hyphenated
 from memctl.formats.chat import Chat
 from memctl.projects import Place, Projects, names_of
 from memctl.workspace.settings import UserConfig, config_path
@@ -53,11 +53,11 @@ class Exclusions:
         places = [self._projects.place(folder), *(one for one in self._projects.remembered() if one.project == project)]
         return self.excludes(Chat(folders=[folder], project=project or ""), places)
 
-    def may_have(self, name: str, as_name: Callable[[str], str]) -> bool:
-        """Say whether a folder may be excluded, of which only the name that `as_name` made of its path is left."""
+    def may_have(self, name: str) -> bool:
+        """Say whether a folder may be excluded, of which only its hyphenated path is left."""
         patterns = [*(f"{folder}*" for folder in self._folders), *(f"*/{project}/" for project in self._names)]
-        written = ("*".join(map(as_name, pattern.split("*"))) for pattern in patterns)
-        return any(fnmatchcase(as_name(f"{_folded(name)}/"), pattern) for pattern in written)
+        written = ("*".join(map(hyphenated, pattern.split("*"))) for pattern in patterns)
+        return any(fnmatchcase(hyphenated(f"{_folded(name)}/"), pattern) for pattern in written)
 
     def excludes(self, chat: Chat, places: Iterable[Place]) -> bool:
         """Say whether a chat was ever in an excluded place. It goes whole, since its talk carries on afterwards."""

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from memctl.base.errors import MemctlError
 from memctl.base.paths import close_to_others
-from memctl.records.facts import DOCUMENTS, MEMORY
+from memctl.records.facts import DOCUMENTS, MEMORY, SOUL
 from memctl.workspace.settings import Settings, config_folder, load_settings
 
 log = logging.getLogger(__name__)
@@ -46,11 +46,18 @@ def locate(given: Location = None) -> Path:
         return Path(given).expanduser().resolve()
     around = [] if os.environ.get("MEMCTL_WORKSPACE") else [Path.cwd(), *Path.cwd().parents]
     for folder in (folder for folder in around if (folder / SETTINGS).is_file()):
-        if (folder / LEDGER).is_dir():
+        if _was_set_up(folder):
             return folder
         # It may be a code repository, whose branch would get every chat.
         log.warning("%s is ignored: its folder is no workspace. Move its settings into your own.", folder / SETTINGS)
     return default_root()
+
+
+def _was_set_up(folder: Path) -> bool:
+    """Say whether `init` was run in a folder. Earlier releases also wrote a ledger beside any memctl.toml."""
+    if (folder / LEDGER).is_dir() and (folder / SOUL).exists():
+        return True
+    return any(b'"job": "init"' in path.read_bytes() for path in (folder / LEDGER).glob("log-*.jsonl"))
 
 
 def default_root() -> Path:

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -13,7 +12,7 @@ from pathlib import Path
 from typing import TypedDict
 
 from memctl.base.errors import MemctlError, UsageError
-from memctl.base.paths import expanded, readable
+from memctl.base.paths import expanded, hyphenated, readable
 from memctl.base.text import normalise, plural, shorten
 from memctl.commands.facts import LONGEST_TEXT, check_importance, safe_line
 from memctl.commands.facts.following import Labels, ReadFile, follow
@@ -194,7 +193,7 @@ class FileReader:
                 raise excluded(readable(path))
         for logs in {notes.parent for read in files if (notes := auto_memory_folder(read.file.path))}:
             folder = _working_folder(logs, self._projects)
-            if exclusions.has_folder(folder) if folder else exclusions.may_have(logs.name, _as_name):
+            if exclusions.has_folder(folder) if folder else exclusions.may_have(logs.name):
                 raise excluded(readable(path))
 
     def _project_of(self, file: MemoryFile) -> str | None:
@@ -221,7 +220,7 @@ def _short_enough(file: MemoryFile) -> list[Item]:
 
 def _working_folder(logs: Path, projects: Projects) -> str | None:
     """Find the folder that Claude Code named one of its own after, with a hyphen for every other character."""
-    named = (place.top for place in projects.remembered() if _as_name(place.top) == logs.name)
+    named = (place.top for place in projects.remembered() if hyphenated(place.top) == logs.name)
     on_disk = map(str, _folders_named(Path(logs.anchor), logs.name))
     return next(chain(_folders_in_logs(logs), named, on_disk), None)
 
@@ -229,10 +228,6 @@ def _working_folder(logs: Path, projects: Projects) -> str | None:
 def _unknown_project(notes: Path) -> str:
     """Name a project of its own for notes on a folder that cannot be found."""
     return notes.parent.name.strip("-") or "root"
-
-
-def _as_name(folder: str) -> str:
-    return re.sub(r"[^A-Za-z0-9]", "-", folder)
 
 
 def _folders_in_logs(logs: Path) -> Iterator[str]:
@@ -245,7 +240,7 @@ def _folders_in_logs(logs: Path) -> Iterator[str]:
 def _folders_named(parent: Path, name: str) -> Iterator[Path]:
     with suppress(OSError):
         for child in sorted(parent.iterdir()):
-            own = _as_name(str(child))
+            own = hyphenated(str(child))
             if own == name and child.is_dir():
                 yield child
             elif name.startswith(f"{own}-"):

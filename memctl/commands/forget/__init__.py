@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TypedDict
 
 from memctl.base.errors import MemctlError, UsageError
-from memctl.base.paths import readable
+from memctl.base.paths import hyphenated, readable
 from memctl.base.text import normalise, plural, shorten
 from memctl.commands.forget.erase import Erased, Files, erase
 from memctl.commands.forget.local_files import scrub_local_files
@@ -123,7 +123,7 @@ def _labels(store: Store, project: str | None) -> list[Needle]:
     own = {project, *(alias for alias in aliases if projects.aliased(alias) == project)}
     others: set[str] = set()
     for place in projects.remembered():
-        names = {place.project, place.remote, place.top, place.main, readable(place.top)}
+        names = {place.project, place.remote, place.top, place.main, readable(place.top), hyphenated(place.top)}
         if projects.aliased(place.project).casefold() == project.casefold():
             own |= names
         else:

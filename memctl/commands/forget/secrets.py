@@ -6,6 +6,7 @@ from typing import NamedTuple, cast
 
 from memctl.base.named_secrets import looks_secret
 from memctl.base.redaction import MARK, redact, secrets_in, without_words
+from memctl.base.text import shorten
 from memctl.commands.forget.erase import Files
 from memctl.commands.forget.scrub import cited_ids, texts_of, with_texts
 from memctl.ingest.clean import questions
@@ -44,7 +45,7 @@ class Secrets:
             for message, asked in zip(chat, questions(said), strict=True):
                 text = _JOINED_SETTING.sub("\n", message["text"]) if message["role"] == "tool" else message["text"]
                 by_context = secrets_in(text, asked) if asked or text != message["text"] else set()
-                self._search(message["id"], "message", message, by_context)
+                self._search(message["id"], "message", message, by_context, asked)
         for entry in files.entries():
             self._search(entry["id"], "entry", entry, self._of(entry["sources"]))
         self._adds = {event["target"]: event for event in files.events() if event["op"] == "add"}
@@ -81,16 +82,18 @@ class Secrets:
     def _of(self, ids: Iterable[str]) -> set[str]:
         return {value for id in ids for value in self._passed_on.get(id, ())}
 
-    def _search(self, shown_id: str, kind: str, record: Message | Entry | Event, known: set[str]) -> None:
+    def _search(
+        self, shown_id: str, kind: str, record: Message | Entry | Event, known: set[str], asked: str = ""
+    ) -> None:
         texts, id = list(dict.fromkeys(texts_of(record))), record["id"]
         own = {value for text in texts for value in secrets_in(text)}
         known = {value for value in known if any(value in text for text in texts)}
         if values := own | known:
             self._passed_on[id], self._unmarked[id] = values, known - own
             self._anywhere.update(filter(looks_secret, values))
-            self.found[shown_id] = SecretHolder(
-                kind, next(_previews(texts, values)), cast(Record, record).get("source", "")
-            )
+            lead = f"{shorten(redact(asked), _SHOWN_AROUND)} → " if asked else ""
+            source = cast(Record, record).get("source", "")
+            self.found[shown_id] = SecretHolder(kind, lead + next(_previews(texts, values)), source)
 
 
 def _previews(texts: list[str], values: set[str]) -> Iterator[str]:
