@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from memctl.formats.chat import Chat, RawMessage
 from memctl.ingest.clean import label, tidy_work
-from memctl.ingest.places import branch_after, commits_elsewhere, relative_path
+from memctl.ingest.places import branch_after, commits_elsewhere, relative_path, with_removed_worktree
 from memctl.projects import Place
 from memctl.records.sessions import sessions_named_by
 from memctl.records.times import stamp
@@ -28,7 +28,8 @@ def as_messages(
     One with no time takes that of the one before it. `otherwise` serves a chat with none, and undated notes.
     """
     time = chat.started or next((raw.time for raw in chat.messages if raw.time), None)
-    at, places = stamp(time or otherwise), places or {}
+    at, branches = stamp(time or otherwise), {raw.branch for raw in chat.messages}
+    places = {folder: with_removed_worktree(place, folder, branches) for folder, place in (places or {}).items()}
     folder, place = next(iter(places.items()), ("", Place("", "")))
     session = _label(chat.id) if chat.agent and chat.id not in sessions_named_by(source) else ""
     messages, calls = [], {raw.call: raw.work for raw in chat.messages if "command" in raw.work}

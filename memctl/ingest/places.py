@@ -3,6 +3,7 @@
 import posixpath
 import re
 from contextlib import suppress
+from dataclasses import replace
 
 from memctl.formats.chat import Chat
 from memctl.ingest.exclusions import folder_hash
@@ -57,6 +58,17 @@ def _without_detours(visited: dict[str, Place]) -> dict[str, Place]:
             place = next(around, earlier[-1] if stays else place)
         settled[folder] = place
     return settled
+
+
+def with_removed_worktree(place: Place, folder: str, branches: set[str]) -> Place:
+    """Take a folder that is gone, and is named after one of its chat's branches, for the top of a worktree."""
+    if not place.top or not _is_within(folder, place.top):
+        return place
+    top = _forward(place.top)
+    below = _forward(folder).removeprefix(top).split("/")
+    names = {branch.rpartition("/")[2] for branch in branches if branch}
+    tops = (posixpath.join(top, *below[: depth + 1]) for depth, name in enumerate(below) if name in names)
+    return next((replace(place, top=inner) for inner in tops if not posixpath.lexists(inner)), place)
 
 
 def relative_path(path: str, folder: str, place: Place) -> str:

@@ -181,3 +181,10 @@ def test_an_agent_cannot_trace_another_projects_code(shop):
         assert memory.within(".").why("README.md")["code"]["chats"]
         with pytest.raises(MemctlError, match="another project"):
             memory.within("blog").why("README.md")
+
+
+def test_a_chat_in_a_worktree_that_has_been_removed_is_found(shop):
+    log = chat_in(shop, branch="ana/tax")
+    log.cwd = f"{shop}/.worktrees/ana/tax"
+    stored(log.ask("round the tax of each refund").edit("tax.py").say("Done."))
+    assert makers(commit(shop, "Round tax", log.now, "tax.py")) == [(log.session, "likely")]
