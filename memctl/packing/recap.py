@@ -28,7 +28,7 @@ _REVERTED = "(since reverted) "
 _TRUNKS = ("main", "master", "trunk", "develop")
 
 
-class Chat(NamedTuple):
+class RecappedChat(NamedTuple):
     """A chat, or the part of it that is recapped."""
 
     head: ChatHead
@@ -77,7 +77,7 @@ class Recaps:
         for chat in map(self._load, last):
             if branch and branch not in _TRUNKS:  # A chat may have gone on to other work on other branches.
                 own = [turn for turn in chat.noted if turn.branch in (branch, "")]
-                chat = Chat(chat.head, own, chat.told if own[-1:] == chat.noted[-1:] else None)
+                chat = RecappedChat(chat.head, own, chat.told if own[-1:] == chat.noted[-1:] else None)
             yield self._in_full(chat, "Last time")
         others = (head for head in self._reader.noted_chats(self._scope, earlier + 1) if head.id not in _ids(last))
         title = "Other recent chats" if last else "Recent chats, on other branches"
@@ -96,11 +96,11 @@ class Recaps:
                 yield self._in_full(self._load(heads[0]), "Last time")
                 return
 
-    def _load(self, head: ChatHead) -> Chat:
+    def _load(self, head: ChatHead) -> RecappedChat:
         noted = self._reader.noted_turns(head.id, self._scope)
-        return Chat(head, noted, self._reader.outcome_of(head, noted[-1].time) if noted else None)
+        return RecappedChat(head, noted, self._reader.outcome_of(head, noted[-1].time) if noted else None)
 
-    def _in_full(self, chat: Chat, label: str, *, is_own: bool = False) -> Section:
+    def _in_full(self, chat: RecappedChat, label: str, *, is_own: bool = False) -> Section:
         head = chat.head
         when = ", ".join(filter(None, [head.local_time[:10], safe_name(chat.branch)]))
         place = " in ".join(filter(None, [label, safe_name(head.project or "")]))
@@ -108,7 +108,7 @@ class Recaps:
         lines = [f"{label}: {text}" for label, text in found if not (is_own and label == "Cut short")]
         return self._section(chat, f"{place}: {when} ({short(head.id)})", lines or ["-"], TEXT)
 
-    def _in_brief(self, chat: Chat, title: str) -> Section:
+    def _in_brief(self, chat: RecappedChat, title: str) -> Section:
         head, git = chat.head, self._repositories.of(chat.head.project)
         where = f" {safe_name(head.project)}:" if head.project and not self._scope.project else ""
         made = dict.fromkeys(subject_of(one, git, chat.since) for turn in chat.turns for one in turn["commits"])
@@ -123,7 +123,7 @@ class Recaps:
         line = f"- {head.local_time[:10]}{where} {story} ({notes}{short(head.id)})"
         return self._section(chat, title, [line], "brief")
 
-    def _section(self, chat: Chat, title: str, lines: list[str], form: str) -> Section:
+    def _section(self, chat: RecappedChat, title: str, lines: list[str], form: str) -> Section:
         counts = {word: tokens for turn in chat.noted for word, tokens in turn.word_counts.items()}
         counts |= chat.told.word_counts if chat.told else {}
         return section(chat.head, next(self._places), title, lines, form, counts)
@@ -133,7 +133,7 @@ def _ids(heads: Iterable[ChatHead]) -> set[str]:
     return {head.id for head in heads}
 
 
-def details(chat: Chat, git: InGit) -> list[tuple[str, str]]:
+def details(chat: RecappedChat, git: InGit) -> list[tuple[str, str]]:
     """Say where a chat stopped, as labels and texts. What git shows to be over is not given as open."""
     turns, over = chat.turns, chat.over(git)
     asked, told = _requests(turns), chat.told
@@ -193,7 +193,7 @@ def _later_step(turn: "TurnSummary", *, is_last: bool) -> str:
     return exchange(turn["request"], turn["outcome"])
 
 
-def in_a_line(chat: Chat, subjects: str = "") -> str:
+def in_a_line(chat: RecappedChat, subjects: str = "") -> str:
     """Sum a chat up as its request, and its commits' subjects or else what came of the turn that did the most."""
     turns = chat.turns
     request = next((turn["request"] for turn in _requests(turns)), chat.head.title or "")

@@ -13,7 +13,7 @@ from memctl.index.scope import Scope
 from memctl.language.dates import Period
 from memctl.language.prose import BRIEF_REQUEST, listed
 from memctl.packing.in_git import InGit, Repositories
-from memctl.packing.recap import Chat, details, in_a_line, subject_of
+from memctl.packing.recap import RecappedChat, details, in_a_line, subject_of
 from memctl.packing.sections import Section, section
 from memctl.records.ids import make_id, short
 from memctl.records.types import Commit
@@ -30,7 +30,9 @@ class _Work:
 
     project: str | None
     branch: str
-    chats: list[Chat] = field(default_factory=list)  # The latest first, each with only its turns on this branch.
+    chats: list[RecappedChat] = field(
+        default_factory=list
+    )  # The latest first, each with only its turns on this branch.
 
     @property
     def turns(self) -> list[NotedTurn]:
@@ -47,7 +49,7 @@ def standup(reader: IndexReader, scope: Scope, periods: list[Period], repositori
     for head in heads:
         noted = reader.noted_turns(head.id, scope)
         for branch in dict.fromkeys(turn.branch for turn in reversed(noted)):
-            chat = Chat(head, [turn for turn in noted if turn.branch == branch])
+            chat = RecappedChat(head, [turn for turn in noted if turn.branch == branch])
             if any(turn["is_request"] or turn["changed"] or turn["commits"] for turn in chat.turns):
                 found.setdefault((head.project, branch), _Work(head.project, branch)).chats.append(chat)
     projects, taken = [head.project for head in heads], set[str]()
@@ -84,7 +86,9 @@ def _described(work: _Work, scope: Scope, git: InGit, told: set[str], *, in_full
     if more := len(work.chats) - len(chats):
         lines.append(f"- and {plural(more, 'more chat')}")
     wanted = ("Failing", "To do", *(("Then", "Changed", "Uncommitted", "Ended") if in_full else ()))
-    lines += [f"{label}: {text}" for label, text in details(Chat(chats[0].head, work.turns), git) if label in wanted]
+    lines += [
+        f"{label}: {text}" for label, text in details(RecappedChat(chats[0].head, work.turns), git) if label in wanted
+    ]
     name = ", ".join(filter(None, map(safe_name, [work.project or "", work.branch])))
     return f"Work in {name}{f': {state}' if state and not is_default else ''}" if name else "Work", lines
 
