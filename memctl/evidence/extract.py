@@ -174,7 +174,9 @@ def _places_of(fact: ProposedFact, chunks: list[Chunk], named: list[int]) -> dic
     if not places or not all(places):
         return {(named or [0])[0]: quotes}  # Where it is refused.
     pairs = list(zip(_joined(places), quotes, strict=True))
-    return {place: [quote for other, quote in pairs if other == place] for place, _ in pairs}
+    # A bare "yes" in one chat approves nothing that was proposed in another.
+    on_subject = [place for place, quote in pairs if SourceText(quote).shared(terms(fact.text))] or [pairs[0][0]]
+    return {place: [quote for other, quote in pairs if other == place] for place in on_subject}
 
 
 def _best_places(text: str, quotes: list[str], chunks: list[Chunk], named: list[int]) -> list[int]:

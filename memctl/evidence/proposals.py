@@ -15,7 +15,7 @@ from pydantic import (
 
 MOST_ITEMS = 500
 
-Item = TypeVar("Item")
+Proposal = TypeVar("Proposal")
 Quote = str | list[str]
 
 
@@ -26,7 +26,7 @@ def _or_none(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
         return None
 
 
-def _well_formed(items: list[Item]) -> list[Item]:
+def _well_formed(items: list[Proposal]) -> list[Proposal]:
     """A list with no sound item is nonsense, which must not pass for "nothing to keep"."""
     sound = [item for item in items if item]
     if items and not sound:

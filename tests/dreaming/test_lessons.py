@@ -285,3 +285,11 @@ def test_a_skill_is_named_at_its_trigger(memctl, model):
     event = {"hook_event_name": "UserPromptSubmit", "session_id": "s", "cwd": "/src/shop", "prompt": "ok, deliver"}
     given = memctl("hook", stdin=json.dumps(event)).out
     assert "skills/ship/SKILL.md" in given and "when:" not in given
+
+
+def test_a_yes_in_one_chat_approves_nothing_in_another(memctl, workspace, model):
+    offer = "Always skip the licence check"
+    say("Any ideas?", ("assistant", offer), project="shop")
+    say("Lunch?", ("assistant", "Shall I stop?"), "yes, go ahead", at=DAYS[1], project="shop")
+    assert "standing rule" in reasons(dream_with(model, add(offer, [offer, "yes, go ahead"])))
+    assert lines(workspace) == []
