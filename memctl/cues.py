@@ -35,26 +35,29 @@ class Act:
     def __init__(self, text: str = "", *, tool: str = "", paths: tuple[str, ...] = (), output: str = "") -> None:
         self.text = text if len(text) <= 2 * _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}\n{text[-_LONGEST_TEXT:]}"
         self.tool, self.paths = tool, paths
-        lines = output.split("\n")
-        del lines[_LINES_AT_EACH_END:-_LINES_AT_EACH_END]
+        lines = (re.sub(_COLOUR, "", output) if "\x1b" in output else output).split("\n")
+        middle = slice(_LINES_AT_EACH_END, -_LINES_AT_EACH_END)
+        lines[middle] = [line for line in lines[middle] if "err" in line.lower()][:_LINES_AT_EACH_END]
         self.output = [line[:_LONGEST_LINE] for line in lines if line]
 
 
 def cues_of(db: sqlite3.Connection, act: Act) -> list[Cue]:
     """Find the cues that an act matches, whatever their project."""
-    everything = "\n".join([act.text, act.tool, *act.output])
+    text = _as_usually_typed(act.text) if act.tool else act.text
+    everything = "\n".join([text, act.tool, *act.output])
     errors = {signature(line, with_names=named) for line in act.output for named in {True, "'" not in line}}
     keys = [*keys_in("\n".join([everything, *act.paths])), *filter(None, errors)]
     query = "select kind, terms, item from cues where key in (select value from json_each(?)) order by item"
     found = list(map(Cue._make, db.execute(query, (json.dumps(keys),))))
     # A command or a prompt names its files among its words.
-    paths = [*act.paths, *re.findall(r"[^\s'\"`@=:,;()<>|]*[./][^\s'\"`:,;()<>|]*\w", act.text)] if found else []
+    words = (word.rstrip(".") for word in re.findall(r"[^\s'\"`@=:,;()<>|?]+", act.text if found else ""))
+    paths = [*act.paths, *(word for word in words if len(word) <= _LONGEST_LINE and ("." in word or "/" in word))]
 
     def matches(kind: str, term: str) -> bool:
         if kind == ERROR and term in errors:
             return True
         if kind in (COMMAND, ERROR):
-            return bool(act.tool) and is_triggered(term, f"{act.tool} {act.text}", [])
+            return bool(act.tool) and is_triggered(term, f"{act.tool} {text}", [])
         if kind == FILE:
             return bool(act.tool) and term in (path.replace("\\", "/").removeprefix("./") for path in paths)
         return is_triggered(term, everything, paths)
@@ -62,9 +65,15 @@ def cues_of(db: sqlite3.Connection, act: Act) -> list[Cue]:
     return [cue for cue in found if all(matches(cue.kind, term) for term in cue.terms.split("\n"))]
 
 
+def _as_usually_typed(command: str) -> str:
+    """Take out what can stand between a program and its verb: `.exe`, a line break, or git's `-C FOLDER`."""
+    command = command.replace("\\\n", " ").replace(".exe ", " ")
+    return re.sub(r"\bgit(?: -[Cc] \S+)+", "git", command) if "git -" in command else command
+
+
 def signature(error: str, *, with_names: bool = True) -> str:
-    """Reduce a line of an error to what is the same each time: no numbers, folders or colours. Too little is none."""
-    line = re.sub(_ORIGIN, "", re.sub(_COLOUR, "", error) if "\x1b" in error else error)
+    """Reduce a line of an error to what is the same each time: no numbers or folders. Too little is none."""
+    line = re.sub(_ORIGIN, "", error)
     line = line if with_names else re.sub(r"(?<!\w)'[^' ]+'", " ", line)
     words = re.findall(r"[^\W_]+", re.sub(_VARYING, " ", line).casefold())[:_SIGNATURE_WORDS]
     return " ".join(words) if len(words) > 2 else ""

@@ -43,7 +43,15 @@ def turn_notes(turn: Turn, encoding: str) -> tuple[object, ...]:
     counts = word_counts(" ".join(texts_of(summary)), encoding)
     values = map(json.dumps, (summary, counts, lessons_in(turn)))
     is_listed = has_substance(turn, summary)
-    return last["at"], instant(last["at"]), clean(branch), is_listed, bool(last.get("scripted")), *values
+    return (
+        last["at"],
+        instant(last["at"]),
+        clean(branch),
+        is_listed,
+        bool(last.get("scripted")),
+        summary["reverts"],
+        *values,
+    )
 
 
 def write_hints(db: sqlite3.Connection, encoding: str) -> None:

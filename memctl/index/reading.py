@@ -297,6 +297,17 @@ class IndexReader:
             )
         ]
 
+    def reverting_turns(self, after: float, scope: Scope) -> list[NotedTurn]:
+        """Read the scope's own turns after an instant that took something back, oldest first."""
+        condition, parameters = _turn_condition(scope)
+        query = f"""select key, size, closing, time, branch, summary from turn_notes n
+            where {condition} and time > ? and reverts order by time, record"""
+        rows = self._db.execute(query, (*parameters, after))
+        return [
+            NotedTurn(range(key, key + size), closing, time, branch, json.loads(summary), {})
+            for key, size, closing, time, branch, summary in rows
+        ]
+
     def outcome_of(self, head: ChatHead, end: float) -> NotedOutcome | None:
         """Read a chat's outcome, if one was told of it up to that instant and nothing in it has been corrected."""
         query = f"""select r.id, outcome from threads t cross join records r on r.thread = t.n

@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterable
 from typing import Any
 
-VERSION = 17
+VERSION = 18
 
 # A passage's key is its thread's number and then its place in the thread, so neighbours have neighbouring keys.
 PLACE_BITS = 24
@@ -87,10 +87,12 @@ create table turns (key integer primary key, size integer);
 -- Each turn of an agent's or a project's conversation, in brief. The last three columns are JSON.
 create table turn_notes (
     record integer primary key, thread integer, project text collate nocase, key integer, size integer, closing integer,
-    at text, time real, branch text, has_substance integer, is_scripted integer, summary text, counts text, lessons text
+    at text, time real, branch text, has_substance integer, is_scripted integer, reverts integer,
+    summary text, counts text, lessons text
 );
 create index turn_notes_by_thread on turn_notes (thread);
 create index turn_notes_by_time on turn_notes (project, time, thread, branch, has_substance, is_scripted, at);
+create index reverting_turns on turn_notes (project, time) where reverts;
 -- Projects whose hints have to be gathered again.
 create table stale_projects (project text primary key collate nocase) without rowid;
 create table hints (

@@ -11,10 +11,10 @@ from memctl.base.deadline import within
 from memctl.cues import Act
 from memctl.formats.notices import is_notice
 from memctl.integrations import chats
-from memctl.integrations.agents.base import CALL, PROMPT, RESULT, START, SUBAGENT, TURN_END, Agent, Event
+from memctl.integrations.agents.base import CALL, PROMPT, RESULT, START, SUBAGENT, TURN_END, Agent, HookEvent
 from memctl.integrations.background import store_cut_short, store_in_background, storing_problem
 from memctl.language.prose import stands_alone
-from memctl.packing.moments import Answer, Kind, Moment, answer
+from memctl.packing.moments import Moment, MomentKind, Response, answer
 from memctl.packing.options import Pack
 from memctl.projects import Projects
 from memctl.records.ids import CONVERSATION, make_id
@@ -36,7 +36,7 @@ class _Reply(NamedTuple):
     turns_back: bool = False
 
 
-def handle(location: str | None, agent: Agent, event: Event) -> None:
+def handle(location: str | None, agent: Agent, event: HookEvent) -> None:
     """Give a chat what the event calls for, and store what it has said."""
     logging.getLogger("memctl").handlers = [logging.NullHandler()]
     workspace = Workspace.open(location)
@@ -55,7 +55,7 @@ def handle(location: str | None, agent: Agent, event: Event) -> None:
         os._exit(0)  # The embedding model's runtime aborts the process if Python exits while it is at work.
 
 
-def _one_at_a_time(workspace: Workspace, event: Event) -> AbstractContextManager[object]:
+def _one_at_a_time(workspace: Workspace, event: HookEvent) -> AbstractContextManager[object]:
     """Calls that are made side by side take turns, or each would be given the same line."""
     if event.kind not in (CALL, RESULT):
         return nullcontext()
@@ -67,7 +67,7 @@ def _one_at_a_time(workspace: Workspace, event: Event) -> AbstractContextManager
 class _Hook:
     """One event of one chat, or of one of its subagents."""
 
-    def __init__(self, workspace: Workspace, agent: Agent, event: Event) -> None:
+    def __init__(self, workspace: Workspace, agent: Agent, event: HookEvent) -> None:
         self._workspace, self._event, self._is_gemini = workspace, event, agent.name == "gemini"
         self._agent = agent.name
         # This is the id that the chat gets when it is imported. With no session id, each event is a chat of its own.
@@ -104,6 +104,8 @@ class _Hook:
         # Gemini drops what hooks added when it resumes a chat.
         if source in ("compact", "clear") or (source == "resume" and self._is_gemini):
             notes.given, notes.spent_cues, notes.tool_tokens = [], {}, 0
+        if source == "clear":
+            notes.turned_back = []
         if source == "resume" and self._is_gemini:
             chats.has_new_summary(notes)  # This briefing also serves for any compaction so far.
         notes.compacted = source == "compact" or (notes.compacted and source == "resume")
@@ -140,7 +142,7 @@ class _Hook:
             project, found = within(TIMEOUT_SECONDS, lambda: self._ask(kind, act, continues))
         except TimeoutError:
             self.gave_up = True
-            self._log(kind, None, Answer())
+            self._log(kind, None, Response())
             return _Reply()
         notes, folder, packed = self.notes, self._event.folder, found.pack
         if found.spent_cues:
@@ -156,7 +158,7 @@ class _Hook:
         notes.tool_tokens += packed["tokens"] if kind in (CALL, RESULT) else 0
         return _Reply(packed["text"], _describe(packed) if kind == START else "")
 
-    def _ask(self, kind: str, act: Act, continues: str | None) -> tuple[str | None, Answer]:
+    def _ask(self, kind: str, act: Act, continues: str | None) -> tuple[str | None, Response]:
         event, notes = self._event, self.notes
         with Store.open(self._workspace.root) as store:
             # What a chat said itself is still in its context, until that is compacted.
@@ -164,7 +166,7 @@ class _Hook:
             own = () if notes.compacted else (self._conversation, *copied)
             scope = replace(Projects(store).scope_at(event.folder), own_chats=own)
             moment = Moment(
-                cast(Kind, kind),
+                cast(MomentKind, kind),
                 scope,
                 act,
                 agent=self._agent,
@@ -179,7 +181,7 @@ class _Hook:
             )
             return scope.project, answer(store, moment)
 
-    def _log(self, kind: str, project: str | None, found: Answer) -> None:
+    def _log(self, kind: str, project: str | None, found: Response) -> None:
         given = Given(
             at=stamp(now()),
             conversation=self._conversation,

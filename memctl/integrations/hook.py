@@ -11,7 +11,7 @@ import sys
 
 from memctl.cues import cues_of
 from memctl.integrations.agents import sender_of
-from memctl.integrations.agents.base import CALL, RESULT, Event
+from memctl.integrations.agents.base import CALL, RESULT, HookEvent
 
 
 def main(workspace: str | None, agent_name: str | None = None) -> None:
@@ -36,7 +36,7 @@ def main(workspace: str | None, agent_name: str | None = None) -> None:
         print(f"memctl hook: {getattr(error, 'with_fix', None) or repr(error)}", file=sys.stderr)
 
 
-def _may_bring_something(workspace: str | None, event: Event) -> bool:
+def _may_bring_something(workspace: str | None, event: HookEvent) -> bool:
     """Look for a cue that the chat has not spent, in the index as it is. The next prompt takes in any hand edit."""
     if not (root := workspace or os.environ.get("MEMCTL_WORKSPACE")):
         from memctl.workspace.layout import locate
@@ -55,7 +55,7 @@ def _may_bring_something(workspace: str | None, event: Event) -> bool:
     return bool(cues) and not _spent_cues(local, event).issuperset(cue.name(event.kind) for cue in cues)
 
 
-def _spent_cues(local: str, event: Event) -> set[str]:
+def _spent_cues(local: str, event: HookEvent) -> set[str]:
     """Read the part of the chat's notes that says which cues have no more to give in this folder."""
     try:
         with open(f"{local}/{event.notes_name}", "rb") as file:  # noqa: PTH123

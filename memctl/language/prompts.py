@@ -28,7 +28,7 @@ _LOOKS_BACK = (
     r"|\b(?:do you|remind me|if you) (?:remember|recall|what|how|why)\b|\bwhy (?:do|are) we (?:use|using|have)\b"
     r"|\b(?:leave|left) (?:it |things )?off\b|\bwhere (?:was|were) (?:i|we)\b|\bcatch me up\b|\bwhere \w+ stopped\b"
 )
-_PASTED_ERROR = r"(?m)\w(?:Error|Exception)(?::| \[)|^\W*(?i:error|fatal|panic)\b.{0,20}:|^Traceback |\bERR!"
+_PASTED_ERROR = r"(?m)\w(?:Error|Exception)(?::| \[)|^[^\w\n]{0,20}(?i:error|fatal|panic)\b.{0,20}:|^Traceback |\bERR!"
 _NUMBERED = r"(?:#|\b(?:pr|mr|issue|ticket) ?|/(?:pull|issues|merge_requests)/)"
 # A pull request or a ticket, also by its number alone; a commit; a branch.
 _REFERENCE = (

@@ -19,6 +19,7 @@ _CORRECTION = (
     rf"(?im)^(?:no|nope|wrong|wait)\b[,.!]? \w|{_CLAUSE}(?:{_DO_NOT}|stop \w+ing|avoid) \w"
     r"|\binstead of\b|\brather than\b|, not \w|\b(?:should|must)(?: not|n['’]t)\b"
 )
+_REVERSAL = r"(?i)\b(?:revert\w*|undo|undid|roll(?:ed)? (?:\w+ )?back|(?:put|take|change) \w+ (?:back|out))\b"
 _WISH = (
     r"(?i)\b(?:i|we)(?:['’]d| would| really| also| just)? (?:want|need|prefer|like|meant|rather)\b"
     rf"|\b(?:i|we) {_DO_NOT} (?:want|like|need)\b"
@@ -83,6 +84,11 @@ def is_standing(text: str) -> bool:
 def is_correction(text: str) -> bool:
     """Say whether a text turns down what was done or proposed."""
     return re.search(_CORRECTION, text.strip()) is not None
+
+
+def is_reversal(text: str) -> bool:
+    """Say whether a text asks for a change to be taken back, or says that it was."""
+    return re.search(_REVERSAL, text) is not None
 
 
 def is_direction(text: str) -> bool:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from memctl.base.text import one_line, vocabulary
-from memctl.lessons.guards import overrides
+from memctl.lessons.guards import is_destructive, overrides
 from memctl.lessons.hints import Hint, Seen
 from memctl.lessons.shell import name_of, parts_of
 from memctl.records.work import Run, Turn, main_steps
@@ -14,7 +14,6 @@ from memctl.records.work import Run, Turn, main_steps
 _MOST, _LONGEST = 6, 90
 # Every agent knows these, so they say nothing about a project.
 _COMMON = vocabulary("cp curl gh git kill ln mv open pkill rm rmdir sed source")
-_TEARDOWN = vocabulary("delete destroy down drop prune publish purge remove reset rm truncate uninstall wipe")
 _SHORTENED_OUTPUT = r"(?: 2>&1)?(?: ?\| ?(?:tail|head|grep|tee|cat)\b[^|&;]*)*$"
 _NOT_REUSABLE = r"[$\"'<>|;\n`…(]|(?<!&)&(?!&)"
 _SETTING = r"(?:export \w+=\S*|(?:source|\.) \S+)$"
@@ -47,21 +46,27 @@ def everyday_commands(turns: list[Seen[Verdicts]]) -> Iterator[Hint]:
 def _reusable(run: Run) -> Iterator[str]:
     """Split a chain of `&&` into its commands, each after the folder and the settings that it ran with."""
     whole = re.sub(_SHORTENED_OUTPUT, "", run.command.strip()).replace(" 2>&1", "")
+    if run.failed:  # A failure counts however the command went on.
+        whole = re.split(r"[;|\n]", whole)[0]
     if re.search(_NOT_REUSABLE, whole):
         return
     folder, settings = run.call.get("folder", ""), []
-    steps = [one_line(step) for step in whole.split("&&")]
-    if run.failed and len(main_steps(whole)) > 1:  # It is not known which of them failed.
-        return
-    for step in steps:
+    is_blamed = len(main_steps(run.command)) == 1 or run.passed
+    for step in map(one_line, whole.split("&&")):
         if step.startswith("cd "):
             folder = _moved(folder, step[3:], run.call.get("project", ""))
         elif re.match(_SETTING, step):
             settings.append(step)
         elif main_steps(step) and name_of(step).partition(" ")[0] not in _COMMON:
             command = " && ".join([*([f"cd {folder}"] if folder else []), *settings, step])
-            if len(command) <= _LONGEST and not overrides(step.split()) and _TEARDOWN.isdisjoint(parts_of(step)):
+            is_safe = not overrides(command.split()) and not is_destructive(step.split())
+            # Of several steps, the one that failed is the one that the error names.
+            if len(command) <= _LONGEST and is_safe and (is_blamed or _is_named(step, run.errors)):
                 yield command
+
+
+def _is_named(step: str, errors: list[str]) -> bool:
+    return parts_of(name_of(step).rpartition(" ")[2]) <= parts_of(" ".join(errors))
 
 
 def _moved(folder: str, to: str, project: str) -> str:

@@ -1,6 +1,6 @@
 """Decisions about a file: what the user ruled, corrected or gave a reason for, in a turn that then changed it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
 from typing import TypedDict
 
@@ -8,7 +8,7 @@ from memctl.base.text import vocabulary
 from memctl.cues import FILE
 from memctl.language.prompts import is_question
 from memctl.language.prose import opening, prose
-from memctl.language.rules import is_correction, is_rule
+from memctl.language.rules import is_correction, is_reversal, is_rule
 from memctl.language.words import content_words, words
 from memctl.lessons.hints import Hint, Seen
 from memctl.records.work import Turn
@@ -26,25 +26,34 @@ class Decision(TypedDict):
 
     source: str
     paths: list[str]
-    text: str
+    text: str  # Empty if it only ends the earlier decisions.
 
 
 def decision_in(turn: Turn, own: list[str]) -> Decision | None:
     """Note a decision among the user's own sentences, with the files that it names or that were changed for it."""
     stated = [sentence for sentence in own if not is_question(sentence, words(sentence))]
     if not (turn.request and any(map(_decides, stated))):
-        return None
-    touched = dict.fromkeys(path for run in turn.calls for path in run.call.get("paths", []))
-    named = [path for path in touched if any(PurePosixPath(path).name in sentence for sentence in stated)]
+        return _overruling(turn, stated)
+    named = _named(dict.fromkeys(path for run in turn.calls for path in run.call.get("paths", [])), stated)
     paths = [path for path in named or turn.changed if not path.startswith(("/", "~", ".."))]
     reply = opening(prose(turn.outcome["text"]), _LONGEST_OUTCOME) if turn.outcome else ""
     # Unless it names the file, the reply must show that this is what the change was for.
     subject = content_words(" ".join(filter(_decides, stated)))
     if not 0 < len(paths) <= _MOST_FILES or not (named or subject & content_words(" ".join([reply, *paths]))):
-        return None
+        return _overruling(turn, stated)
     said = " ".join(stated)
     said = said if len(said) <= _LONGEST_REQUEST else opening(" ".join(filter(_decides, stated)), _LONGEST_REQUEST)
     return Decision(source=turn.request["id"], paths=paths, text=f'"{said}"' + (reply and f" Reply: {reply}"))
+
+
+def _overruling(turn: Turn, stated: list[str]) -> Decision | None:
+    """Note the files that were changed because the user named them or took something back. It is not given."""
+    paths = turn.changed if any(map(is_reversal, stated)) else _named(turn.changed, stated)
+    return Decision(source="", paths=paths, text="") if paths else None
+
+
+def _named(paths: Iterable[str], stated: list[str]) -> list[str]:
+    return [path for path in paths if any(PurePosixPath(path).name in sentence for sentence in stated)]
 
 
 def _decides(sentence: str) -> bool:
@@ -63,5 +72,7 @@ def decisions(turns: list[Seen[Decision | None]]) -> Iterator[Hint]:
             return
         if decision and (paths := [path for path in decision["paths"] if path not in taken]):
             taken.update(paths)
+            if not decision["text"]:
+                continue
             text, cues = f"{', '.join(paths)}, {at[:10]}: {decision['text']}", tuple((FILE, (one,)) for one in paths)
             yield Hint("decision", decision["source"], text, at, [chat], [decision["source"]], cues=cues)

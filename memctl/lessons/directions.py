@@ -39,6 +39,8 @@ _ASKING = vocabulary("can could should would")
 # A plain sentence with one of these reports something, and asks for nothing.
 _REPORTS = vocabulary("am are did had has have is it's looks seem seems that's was were")
 _WAIVER = r"(?i)\bno.verify\b|\bforce\b|\bskip|\bbypass|\bsudo\b|\bthis (?:once|time)\b|\bfor now\b"
+_FORBIDDEN = r"(?i)(?:\bnever|\bnot|n['’]?t|\bstop)\b(?: \w+){0,3} -*(?:no.verify|force|skip|bypass|sudo)"
+_NEGATIONS = vocabulary("avoid never not stop without")
 _HANDING_IN = vocabulary("commit deploy merge migrate publish push rebase release tag")
 _EVERYDAY_PROGRAMS = vocabulary("code gh git go just make open read time timeout touch")  # They are ordinary words too.
 _NUMBERING = r"^(?:[-*•]|\d{1,2}[.)]) "
@@ -50,6 +52,7 @@ class Said(TypedDict):
     source: str
     text: str
     tone: Tone
+    forbids: bool
     terms: list[str]  # The stems of its words that carry meaning, in order.
 
 
@@ -66,7 +69,9 @@ def said_in(source: str, own: list[str]) -> list[Said]:
             spoken = words(text)
             stems = (stem(word) for word in spoken if is_content(word) and not word.isdigit())
             if len(set(terms := [term for term in stems if term not in _FILLERS])) > 1:
-                found.append(Said(source=source, text=text, tone=tone, terms=terms))
+                found.append(
+                    Said(source=source, text=text, tone=tone, forbids=not _NEGATIONS.isdisjoint(spoken), terms=terms)
+                )
     return found
 
 
@@ -82,6 +87,8 @@ def _tone(text: str, spoken: list[str]) -> Tone | None:
         or not re.search(r"(?:^| )[^\W\d]+ |[^\x00-\x7f]", text)
     ):
         return None
+    if re.search(_WAIVER, re.sub(_FORBIDDEN, "", text)):  # Leave to go round a check was given for that one time.
+        return None
     if is_rule(text):
         return "rule"
     if spoken[0] in _ASKING or "why" in spoken:
@@ -89,8 +96,6 @@ def _tone(text: str, spoken: list[str]) -> Tone | None:
     # "No, it is not out yet" puts a fact right, and "no, use uv" the work.
     if is_correction(text if _REPORTS.isdisjoint(spoken) else text.partition(" ")[2]):
         return "correction"
-    if re.search(_WAIVER, text):  # Leave to go round a check was given for that one time.
-        return None
     if is_direction(text) and (len(text) <= _LONGEST_HABIT or _REPORTS.isdisjoint(spoken)):
         return "wish"
     return "request" if len(text) <= _LONGEST_HABIT and _REPORTS.isdisjoint(spoken) else None
@@ -187,7 +192,8 @@ def _ranked(sentences: list[_Sentence], chats: dict[tuple[str, ...], int]) -> It
 def _chats_alike(sentence: _Sentence, sentences: list[_Sentence]) -> list[str]:
     """List the chats that said most of what a sentence says, its own first."""
     terms = set(sentence.said["terms"])
-    near = (other for other in sentences if not sentence.phrases.isdisjoint(other.phrases))
+    agreeing = (other for other in sentences if other.said["forbids"] == sentence.said["forbids"])
+    near = (other for other in agreeing if not sentence.phrases.isdisjoint(other.phrases))
     alike = (other.chat for other in near if 3 * len(terms.intersection(other.said["terms"])) >= 2 * len(terms))
     return list(dict.fromkeys([sentence.chat, *alike]))
 

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypedDict
 from memctl.base.text import plural, shorten
 from memctl.cues import COMMAND, ERROR, signature
 from memctl.language.prose import listed
-from memctl.lessons.guards import is_refusal, overrides
+from memctl.lessons.guards import is_destructive, is_refusal, overrides
 from memctl.lessons.hints import Hint, Seen
 from memctl.lessons.shell import likeness, name_of, names_in, parts_of, quoted, steps_of, words_of
 from memctl.records.work import Run, Turn, main_steps
@@ -21,7 +21,8 @@ _PROGRAMS_OF_NOISE = 3
 _CHATS_TO_END_A_RELAPSE, _CHATS_TO_FADE = 4, 50
 # A test, a linter or a compiler found fault with the code. The command did its job.
 _RED = (
-    r"(?i:\bassert|\bexpect(?:ed|ing)?\b|\b\d+ (?:tests? )?(?:fail|error|problem))|\bFAIL(?:ED|URES?)?\b"
+    r"(?i:\bassert|\bexpect(?:ed|ing)?\b|(?<![\w:.])(?<!port )\d+ (?:tests? )?(?:fail|error|problem)\w*\b(?!:))"
+    r"|\bFAIL(?:ED|URES?)?\b"
     r"|^\W*ERROR (?:\S+::|at |collecting)|^(?:[×✗✘✕✖❌]|not ok\b|\d+:\d+ )|\.\w{1,5}(?::\d+:|\(\d+,\d+\))|^CONFLICT "
     r"|\bexit (?:code|status) \d"
 )
@@ -175,8 +176,9 @@ def _way_out(run: Run, cause: Cause, between: list[Run], passed: Run, new: str) 
         new += f" && {step}" if new else ""
         if quoted(new, cause["error"]).count(quoted(step, cause["error"]).strip("`")) > 1:
             return ""  # Only a script changed, in a part that is not quoted.
-    added = set(words_of(f"{new} {passed.command}")) - set(words_of(run.command))
-    return "" if overrides(added) else new
+    known = set(words_of(run.command))
+    is_unsafe = overrides(words_of(new), known) or overrides(words_of(passed.command), known)
+    return "" if is_unsafe or is_destructive(words_of(new), known) else new
 
 
 def _acts(run: Run, failed: Run) -> list[str]:
@@ -267,7 +269,7 @@ class _History:
         passes = [
             when
             for when, step in self._passed[form[0].partition(" ")[0]]
-            if when >= first and f"{step} ".startswith(f"{form[0]} ") and all(word in step for word in form[1:])
+            if when >= first and f"{step} ".startswith(f"{form[0]} ") and all(_has(step, word) for word in form[1:])
         ]
         chats = {self._turns[when[0]].chat for when in passes if when >= last}
         has_relapsed = any(when < last for when in passes)
@@ -276,6 +278,11 @@ class _History:
 
     def has_faded(self, last: _Occurrence) -> bool:
         return len({turn.chat for turn in self._turns[last.turn :]}) > _CHATS_TO_FADE
+
+
+def _has(step: str, word: str) -> bool:
+    """Say whether a step has a word, or a path below it."""
+    return any(f"{own}/".startswith(f"{word}/") for own in step.split())
 
 
 def _hint(subject: str, group: list[_Occurrence], shown: _Occurrence, history: _History) -> Hint:

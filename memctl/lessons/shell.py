@@ -4,10 +4,12 @@ import re
 from itertools import dropwhile, takewhile
 
 from memctl.base.text import shorten
-from memctl.records.work import all_steps
+from memctl.records.work import all_steps, main_steps
 
 _LONGEST_QUOTED, _LONGEST_STEP = 40, 100
 _QUOTED = r"""\"(?:[^"\\]|\\.)*+"|'[^']*+'"""
+_QUOTED_WORDS = rf"(?=.[^\"']* )(?:{_QUOTED})"
+_MESSAGE = rf" (?:-[a-z]*m|--(?:message|title|body|notes))[ =](?:{_QUOTED})"
 _LONG_PATH = r"(?<![\w.])/(?:[^\s/]+/){3,}(?=[^\s/]+/[^\s/]+/)"
 
 
@@ -59,6 +61,12 @@ def steps_of(command: str) -> list[str]:
     """List every step of a command, also those that only look or change folder, but not `echo`."""
     steps = (step.replace(" 2>/dev/null", "") for step in all_steps(command))
     return [step for step in steps if step and not step.startswith(("echo ", "#"))]
+
+
+def without_mentions(command: str) -> str:
+    """Take out the words that a command only writes or looks for: its documents, messages and search patterns."""
+    steps = (re.sub(_MESSAGE if main_steps(step) else _QUOTED_WORDS, "", step) for step in all_steps(command))
+    return "\n".join(steps)
 
 
 def _is_short(text: str) -> bool:

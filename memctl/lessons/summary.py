@@ -6,7 +6,7 @@ from typing import TypedDict
 
 from memctl.base.text import clean, one_line, shorten
 from memctl.language.prose import opening, prose, stands_alone
-from memctl.language.rules import is_correction
+from memctl.language.rules import is_correction, is_reversal
 from memctl.lessons.pitfalls import was_given_up
 from memctl.records.types import Commit
 from memctl.records.work import Run, Turn, command_names, main_steps
@@ -14,7 +14,6 @@ from memctl.records.work import Run, Turn, command_names, main_steps
 _REQUEST, _OUTCOME, _ERROR, _SHORT = 200, 420, 200, 100  # In characters.
 _TRIVIAL_EXCHANGE = 80
 _MOST_FAILURES = 2
-_REVERTS = r"(?i)\b(?:revert\w*|undo|undid|roll(?:ed)? (?:\w+ )?back|(?:put|take|change) \w+ (?:back|out))\b"
 _STILL_WRONG = r"(?i)\b(?:still|didn.?t (?:work|help|fix)|not work\w*|made it worse|broke|actually|instead)\b"
 _OPENS_A_REQUEST = r"(?i)\b(?:pr|mr) (?:create|new)\b|create_?(?:pull|merge)_?request"
 _REQUEST_ADDRESS = r"https://[\w./-]{1,200}/(?:pull|pulls|pull-requests|merge_requests)/\d+"
@@ -45,7 +44,7 @@ def summary_of(turn: Turn) -> TurnSummary:
     has_run = any(main_steps(run.command) for run in turn.runs)
     request = shorten(prose(turn.request["text"]), _REQUEST) if turn.request else ""
     outcome = opening(prose(turn.outcome["text"]), _OUTCOME) if turn.outcome else None
-    reverts = bool(re.search(_REVERTS, f"{request} {(outcome or '')[:_SHORT]}"))
+    reverts = is_reversal(f"{request} {(outcome or '')[:_SHORT]}")
     plans = [message for message in turn.messages if "todos" in message and not message.get("subagent")]
     return TurnSummary(
         request=request,

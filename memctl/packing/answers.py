@@ -10,7 +10,9 @@ from memctl.index.passages import CODE, COMMANDS, COMMIT, Passage
 from memctl.index.reading import IndexReader, NotedTurn
 from memctl.index.schema import CHAT
 from memctl.index.scope import Scope
+from memctl.language.lexicon import STOP_WORDS
 from memctl.language.prompts import names_it
+from memctl.language.stems import root
 from memctl.packing.budget import Size
 from memctl.packing.select import Selector
 
@@ -65,7 +67,8 @@ def add_named(reader: IndexReader, selector: Selector, references: Collection[st
     """Add the turns that first and last told of each pull request, ticket, commit or branch."""
     turns = _Turns(reader, scope)
     for reference in list(references)[:_MOST_REFERENCES]:
-        word = max(re.findall(r"[^\W_]+", reference), key=len)
+        if not (word := max(re.findall(r"[^\W_]+", reference), key=len, default="")):
+            continue
         passages = reader.passages_at(reader.postings(f'"{word}"', scope, _MOST_MENTIONS)).values()
         told = (one for one in passages if (one.closing or one.form == COMMIT) and names_it(one.text, reference))
         mentions = sorted((one for one in told if scope.admits(one, None)), key=lambda one: (one.local_time, one.key))
@@ -141,8 +144,11 @@ class _Turns:
         yield from [other for other in said if not _is_open(other)][:1] or said[-1:]
         yield from [other for other in said[1:] if other.summary["corrects"] and other.summary["changed"]][-1:]
         changed = {path for one in (turn, *following) for path in one.summary["changed"]}
-        undoing = (other for other in later[len(following) :] if other.summary["reverts"])
-        yield from [other for other in undoing if not changed.isdisjoint(other.summary["changed"])][-1:]
+        reverting = self._reader.reverting_turns(turn.time, self._scope)
+        undoing = (other for other in reverting if not changed.isdisjoint(other.summary["changed"]))
+        # In another chat, the same file may have been put back for another reason.
+        own = {other.keys.start for other in later}
+        yield from [other for other in undoing if other.keys.start in own or _subject(other) & _subject(turn)][-1:]
 
     def ends(self, turn: NotedTurn) -> list[Passage]:
         """Read the opening of a turn's request, and of its closing reply."""
@@ -160,6 +166,11 @@ class _Turns:
                 if any(part.key in found for part in sentence):
                     found |= {part.key: part for part in sentence}
         return list(found.values())
+
+
+def _subject(turn: NotedTurn) -> set[str]:
+    said = re.findall(r"\w{4,}", f"{turn.summary['request']} {turn.summary['outcome'] or ''}".lower())
+    return {root(word) for word in said if word not in STOP_WORDS}
 
 
 def _is_open(turn: NotedTurn) -> bool:

@@ -20,7 +20,7 @@ from memctl.workspace.activity import note
 
 MOST_BYTES = 9000  # The agents take 10,000. The rest is for a notice.
 
-Kind = Literal["start", "subagent", "prompt", "call", "result"]
+MomentKind = Literal["start", "subagent", "prompt", "call", "result"]
 
 _HINTS_SHARE = 0.6  # Of `tool_budget`. The rest is kept for lines with triggers, which no briefing has given.
 _FEW_WORDS = 80  # Characters.
@@ -32,7 +32,7 @@ _HINTS_OF_A_CALL = ((ERROR, "pitfall", 1), (COMMAND, "pitfall", 1), (COMMAND, "d
 class Moment:
     """A point in a chat at which memory may be given."""
 
-    kind: Kind
+    kind: MomentKind
     scope: Scope  # The project, the branch, and the chats whose words the agent has already.
     act: Act  # The prompt, or the call with its paths and output.
     agent: str = ""
@@ -46,7 +46,7 @@ class Moment:
     tool_tokens: int = 0  # What its calls have been given so far.
 
 
-class Answer(NamedTuple):
+class Response(NamedTuple):
     """What a moment gets."""
 
     pack: Pack | None = None
@@ -55,7 +55,7 @@ class Answer(NamedTuple):
     spent_cues: tuple[str, ...] = ()  # Those that have no more to give to this chat.
 
 
-def answer(store: Store, moment: Moment) -> Answer:
+def answer(store: Store, moment: Moment) -> Response:
     """Decide what to give at a moment, which is mostly nothing."""
     if moment.kind in ("start", "subagent"):
         return _briefing(store, moment)
@@ -67,7 +67,7 @@ def answer(store: Store, moment: Moment) -> Answer:
     return found
 
 
-def _briefing(store: Store, moment: Moment) -> Answer:
+def _briefing(store: Store, moment: Moment) -> Response:
     settings = store.workspace.settings
     options = PackOptions(
         min(settings.briefing_budget, settings.pack_budget),
@@ -78,10 +78,10 @@ def _briefing(store: Store, moment: Moment) -> Answer:
         agent=moment.agent,
     )
     cause = "a subagent's start" if moment.kind == "subagent" else "compaction" if moment.continues else "the start"
-    return Answer(pack(store, "", options, moment.scope), cause) if options.budget else Answer()
+    return Response(pack(store, "", options, moment.scope), cause) if options.budget else Response()
 
 
-def _for_prompt(store: Store, moment: Moment) -> Answer:
+def _for_prompt(store: Store, moment: Moment) -> Response:
     """Give the lines that a prompt triggers. Search only for a chat's first, and for one that refers to the past."""
     from memctl.language.prompts import references, refers_back
 
@@ -93,7 +93,7 @@ def _for_prompt(store: Store, moment: Moment) -> Answer:
     is_about_them = any(not name.isdigit() or f"#{name}" in prompt for name in named) and len(prompt) < _FEW_WORDS
     cause = refers_back(prompt) or ("the first prompt" if moment.is_first and not is_about_them else "")
     if not budget or not (cause or triggered or named):
-        return Answer()
+        return Response()
     options = PackOptions(
         budget,
         max_bytes=MOST_BYTES,
@@ -108,10 +108,10 @@ def _for_prompt(store: Store, moment: Moment) -> Answer:
     is_triggered = not set(triggered).isdisjoint(_facts_in(packed))
     if not cause and any(item["kind"] == "message" for item in packed["items"]):
         cause = "a pull request, ticket, commit or branch that it names"
-    return Answer(packed, " and ".join(filter(None, ["a trigger" * is_triggered, cause])))
+    return Response(packed, " and ".join(filter(None, ["a trigger" * is_triggered, cause])))
 
 
-def _for_call(store: Store, reader: IndexReader, moment: Moment) -> Answer:
+def _for_call(store: Store, reader: IndexReader, moment: Moment) -> Response:
     settings, cues = store.workspace.settings, _cues_of_call(reader, moment)
     lines = [cue for cue in cues if cue.kind in (WHEN, BEFORE)]
 
@@ -125,7 +125,7 @@ def _for_call(store: Store, reader: IndexReader, moment: Moment) -> Answer:
         reasons = selector(MOST_BYTES, ())
         reasons.add_lines([id for id, row in rows.items() if _may_turn_back(row)])
         if reasons.budget.placed:
-            return Answer(report(reasons), "a trigger, which turned the call back", turns_back=True)
+            return Response(report(reasons), "a trigger, which turned the call back", turns_back=True)
     chosen = selector(max(0, settings.tool_budget - moment.tool_tokens), moment.given, moment.agent)
     causes = []
     if moment.takes_context:
@@ -136,12 +136,13 @@ def _for_call(store: Store, reader: IndexReader, moment: Moment) -> Answer:
     # What a call has brought, its result cannot bring again.
     kinds = ("call", "result") if moment.kind == "call" and moment.takes_context else (moment.kind,)
     spent = (cue.name(kind) for cue in cues for kind in kinds if moment.takes_context or kind == "call")
-    return Answer(report(chosen) if causes else None, " and ".join(causes), False, tuple(spent))
+    return Response(report(chosen) if causes else None, " and ".join(causes), False, tuple(spent))
 
 
 def _cues_of_call(reader: IndexReader, moment: Moment) -> list[Cue]:
-    """Find the cues that a call really holds, and not just in a document that it writes or in output that is fine."""
-    from memctl.records.work import main_steps, split_here_documents
+    """Find the cues that a call really holds, and does not just mention, or print with nothing wrong."""
+    from memctl.lessons.shell import name_of, steps_of, without_mentions
+    from memctl.records.work import main_steps
 
     act, errors = moment.act, moment.act.output
     if errors and not moment.failed:
@@ -149,11 +150,19 @@ def _cues_of_call(reader: IndexReader, moment: Moment) -> list[Cue]:
 
         judged = judge_run(act.text, "\n".join(errors), moment.failed)
         errors = errors if judged.failed else judged.errors
-    command = split_here_documents(act.text)[0]
+    command = without_mentions(act.text)
     own = reader.cues(Act(command, tool=act.tool, paths=act.paths, output="\n".join(errors)))
-    # A command that does something with a file has not read it.
-    found = [cue for cue in own if cue.kind != FILE or not main_steps(command)]
-    found += [cue for cue in reader.cues(act) if cue.kind == ERROR and cue not in found]
+    names = [f"{name_of(step)} " for step in steps_of(command)] or [f"{act.tool} "]
+
+    def holds(cue: Cue) -> bool:
+        if cue.kind == COMMAND:
+            return any(name.startswith(f"{cue.terms.splitlines()[0]} ") for name in names)
+        return cue.kind != FILE or not main_steps(command)  # A command that does something with a file has not read it.
+
+    found = list(filter(holds, own))
+    # A pipe hides the exit code, so a known error counts in any output but that of `cat` and the like.
+    if main_steps(command) or len(names[0].split()) > 1:
+        found += [cue for cue in reader.cues(act) if cue.kind == ERROR and cue not in found]
     return [cue for cue in found if cue.name(moment.kind) not in moment.spent_cues]
 
 
@@ -169,6 +178,8 @@ def _add_hints(reader: IndexReader, selector: Selector, cues: list[Cue], moment:
     for cue_kind, kind, most in _HINTS_OF_A_CALL:
         brought = {cue.item for cue in cues if cue.kind == cue_kind}
         fitting = [hint for hint in hints if hint.kind == kind and hint.id in brought and not selector.has_said(hint)]
+        if cue_kind == COMMAND:  # The call may be the way out itself.
+            fitting = [hint for hint in fitting if not hint.text.endswith(f"Then ran: `{moment.act.text.strip()}`")]
         before = len(selector.budget.placed)
         best = _nearest_first(fitting, moment.act.text)[:most] if kind == "pitfall" else fitting[:most]
         selector.add_sections(map(hint_section, best), "query", spare=spare, cut=False)

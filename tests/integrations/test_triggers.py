@@ -55,7 +55,8 @@ def test_a_briefing_leaves_such_lines_to_their_moment_and_a_pipe_gets_them_last(
         lambda one: one.run("cd cli && NPM publish --tag next"),
         lambda one: one.read("db/migrations/0007.sql"),
         lambda one: one.run("cat db/migrations/0007.sql"),
-        lambda one: one.fail("make ship", "error: npm publish was refused"),
+        lambda one: one.fail("make ship", "ok\n" * 90 + "error: \x1b[31mnpm publish was refused\n" + "ok\n" * 90),
+        lambda one: one.run("npm publish; echo " + "." * 8000),
     ],
 )
 def test_a_line_comes_once_at_its_moment(lines, chat, act):
@@ -72,6 +73,8 @@ def test_a_line_comes_once_at_its_moment(lines, chat, act):
         lambda one: one.run("npm publisher"),
         lambda one: one.run("cat notes.txt", "to ship it, run npm publish"),
         lambda one: one.run("git commit -F - <<EOF\nPrepare npm publish\nEOF"),
+        lambda one: one.run('git commit -am "Explain npm publish"'),
+        lambda one: one.ask("see branch __/__ now" + "\n" * 8000),
         lambda one: one.read("docs/migrations.md"),
         lambda one: one.ask("<task-notification>npm publish is done</task-notification>"),
     ],
@@ -91,6 +94,15 @@ def test_a_call_is_turned_back_once_in_each_chat_and_subagent(lines, memctl, cha
     assert one.before("git push origin main") == {}
     assert "deny" in str(one.before("git push", agent_id="a1"))
     assert "to subagent a1 for a tool call in kiln (a trigger, which turned" in memctl("log", "--given").out
+
+
+@pytest.mark.parametrize("call", ["git -C api push", "git.exe \\\n  push", "sh -c 'git push'"])
+def test_a_mention_is_not_the_call_and_does_not_use_up_its_turn(lines, chat, call):
+    one = chat()
+    assert one.before('grep -rn "git push" docs') == {}
+    assert "deny" in str(one.before(call))
+    one.start("clear")
+    assert "deny" in str(one.before(call))
 
 
 def test_only_the_users_own_line_turns_a_call_back(memctl, chat):

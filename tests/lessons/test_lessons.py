@@ -117,6 +117,11 @@ def test_an_error_that_recurs_comes_with_the_files_that_got_past_it(logs, chat):
         ("git commit -m wip", "error: the lint hook said no", "git commit -n -m wip"),
         ("git commit -m wip", "error: lint found no licence", "SKIP=lint git commit -m wip"),
         ("git push origin main", "error: main is not a fast-forward", "git push -f origin main"),
+        ("git commit -m wip", "error: the subject is empty", "git commit -n -m wip"),
+        ("go mod download", "error: go.sum has no such entry", "GOSUMDB=off go mod download"),
+        ("terraform plan", "error: the state is in use", "terraform plan -lock=false"),
+        ("npm install", "error: no matching peer", "npm config set legacy-peer-deps true && npm install"),
+        ("rails db:migrate", "error: the table exists already", "rails db:drop db:migrate"),
         ("apt install jq", "E: could not open the lock file", "sudo apt install jq"),
         ("wget https://a.test/x", "error: the peer is not known", "wget --no-check-certificate https://a.test/x"),
     ],
@@ -143,8 +148,16 @@ def test_a_tools_words_stay_labelled_and_add_no_trigger(logs, chat):
 
 def test_a_command_is_given_whole_if_it_passed_in_several_chats_and_has_not_failed_since(logs, chat):
     everyday = ["cd web && export CI=1 && pnpm test 2>&1 | tail -5", "make lint", "make check || npm test"]
-    everyday += ["terraform destroy", "Get-ChildItem -Path src | Select-Object Name"]
-    logs(ran(*everyday, "just seed"), ran(*everyday), tried("make lint", "make: *** No rule to make target 'lint'."))
+    everyday += [
+        "terraform destroy",
+        "dropdb app",
+        "npm run deploy:prod",
+        "export TLS_CHECK=0 && make e2e",
+        "make build",
+        "Get-ChildItem -Path src | Select-Object Name",
+    ]
+    logs(ran(*everyday, "just seed"), ran(*everyday), tried("make lint; echo $?", "make: *** No rule for 'lint'."))
+    logs(tried("make build && make docs", "make: *** No rule to make target 'build'."))
 
     assert section(chat().start(), "Commands that work here") == "\n- cd web && export CI=1 && pnpm test"
 
@@ -277,3 +290,50 @@ def test_a_later_prompt_that_names_a_pull_request_is_told_what_it_was(logs, chat
 
     assert ("gift card" in one.ask(prompt)) == speaks
     assert one.ask(prompt) == ""
+
+
+@pytest.mark.parametrize(
+    ("wrong", "error", "right"),
+    [
+        ("psql app", "error: connection on port 5432 failed: no such socket", "psql -h db app"),
+        ("docker compose up", "no configuration file provided: not found", "docker compose -f dev.yml up"),
+        ("cargo build --all-feature", "error: unknown argument '--all-feature'", "cargo build --all-features"),
+        ("pytest -q", "pytest: command not found", "uv run pytest -q"),
+    ],
+)
+def test_a_harmless_way_out_is_given_and_neither_ends_its_pitfall_nor_is_warned_of(logs, chat, wrong, error, right):
+    logs(tried(wrong, error, right), tried(wrong, error, right), *[ran(right)] * 4)
+
+    assert f"Then ran: `{right}`" in chat().start()
+    assert chat().run(right) + chat().run(f"grep '{wrong}' README.md") + chat().run("cat notes.txt", error) == ""
+
+
+@pytest.mark.parametrize(
+    ("text", "is_quoted"),
+    [
+        ("No, just use git push --force here.", False),
+        ("Don't run the hooks this time, use --no-verify.", False),
+        ("Don't skip the slow tests.", True),
+    ],
+)
+def test_leave_to_go_round_a_check_is_not_quoted(logs, chat, text, is_quoted):
+    logs(said(text))
+    assert (text in section(chat().start(), "What the user said")) == is_quoted
+
+
+def test_chats_that_said_the_opposite_are_not_counted_as_agreeing(logs, chat):
+    logs(*[said("Squash the commits before merging.")] * 3, said("Don't squash the commits before merging."))
+    assert re.findall(r"(?i).*squash.*", section(chat().start(), "What the user said")) == [
+        '- "Don\'t squash the commits before merging."'
+    ]
+
+
+def test_what_another_chat_took_back_is_not_given_as_it_was(logs, chat):
+    def fixed(log):
+        log.ask("the cart flickers. Keep a debounce in cart.js, because it fires twice").edit("cart.js")
+        log.say("I fixed the cart's flicker with a debounce.")
+
+    logs(fixed, lambda log: log.ask("Revert the debounce, it broke typing").edit("cart.js").say("It is gone."))
+
+    assert "broke typing" in chat().ask("how did we fix the flicker of the cart?")
+    assert chat().read("cart.js") == ""

@@ -21,7 +21,7 @@ _PATCHED_FILE = r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)"
 _LONGEST_OUTPUT = 50_000  # Characters, from each end.
 
 
-class Event:
+class HookEvent:
     """An agent's event, in the same terms for all."""
 
     def __init__(self, kind: str, payload: Payload) -> None:
@@ -81,15 +81,15 @@ class Agent:
         """Write the MCP server's settings."""
         return {"command": command[0], "args": command[1:]}
 
-    def read(self, payload: Payload) -> Event | None:
+    def read(self, payload: Payload) -> HookEvent | None:
         """Translate an event. One that we do not know gives none."""
         if not (kind := dict(self.events).get(text_in(payload, "hook_event_name"))):
             return None
-        event = Event(kind, payload)
+        event = HookEvent(kind, payload)
         if kind in (CALL, RESULT):
             tool, given = text_in(payload, "tool_name"), table_in(payload, "tool_input")
             command, paths = text_in(given, "command"), [text_in(given, key) for key in _PATH_KEYS]
-            if "*** Begin Patch" in command:
+            if "\n*** Begin Patch" in f"\n{command}":
                 command, paths = "", re.findall(_PATCHED_FILE, command)
             output, event.failed = self.result_of(payload) if kind == RESULT else ("", None)
             if len(output) > 2 * _LONGEST_OUTPUT:
@@ -111,12 +111,12 @@ class Agent:
         shown = f"{text_in(response, 'stdout')}\n{text_in(response, 'stderr')}"
         return (shown, False) if response else (text_in(payload, "tool_response"), None)
 
-    def reply(self, event: Event, context: str, notice: str) -> Payload:
+    def reply(self, event: HookEvent, context: str, notice: str) -> Payload:
         """Write the reply that gives context to the model, and perhaps a line to the user."""
         given = {"hookEventName": event.payload["hook_event_name"], "additionalContext": context}
         return {"hookSpecificOutput": given} | ({"systemMessage": notice} if notice else {})
 
-    def refusal(self, event: Event, reason: str, notice: str) -> Payload:
+    def refusal(self, event: HookEvent, reason: str, notice: str) -> Payload:
         """Write the reply that turns a call back."""
         decision = {"permissionDecision": "deny", "permissionDecisionReason": reason}
         return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **decision}, "systemMessage": notice}

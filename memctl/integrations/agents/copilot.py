@@ -11,7 +11,7 @@ from memctl.integrations.agents.base import (
     TIMEOUT_SECONDS,
     TURN_END,
     Agent,
-    Event,
+    HookEvent,
     Payload,
     table_in,
     text_in,
@@ -53,7 +53,7 @@ class _Copilot(Agent):
     def server_entry(self, command: list[str]) -> Payload:
         return {"type": "local", **super().server_entry(command), "tools": ["*"]}
 
-    def read(self, payload: Payload) -> Event | None:
+    def read(self, payload: Payload) -> HookEvent | None:
         payload = _in_snake_case(payload)
         name = next((name for key, name in _TELLING_KEYS if key in payload), "")
         chat = payload.get("parent_agent_id") or payload.get("session_id")
@@ -67,10 +67,10 @@ class _Copilot(Agent):
         # A command's exit code is in this text.
         return text_in(_in_snake_case(table_in(payload, "tool_result")), "text_result_for_llm"), None
 
-    def reply(self, event: Event, context: str, notice: str) -> Payload:
+    def reply(self, event: HookEvent, context: str, notice: str) -> Payload:
         return {"additionalContext": context}
 
-    def refusal(self, event: Event, reason: str, notice: str) -> Payload:
+    def refusal(self, event: HookEvent, reason: str, notice: str) -> Payload:
         return {"permissionDecision": "deny", "permissionDecisionReason": reason}
 
 

@@ -9,7 +9,7 @@ from memctl.integrations.agents.base import (
     TIMEOUT_SECONDS,
     TURN_END,
     Agent,
-    Event,
+    HookEvent,
     Payload,
     table_in,
     text_in,
@@ -30,7 +30,7 @@ class _Gemini(Agent):
     def hook_entry(self, event: str, command: str) -> Payload:
         return {"hooks": [{"type": "command", "command": command, "timeout": TIMEOUT_SECONDS * 1000}]}
 
-    def read(self, payload: Payload) -> Event | None:
+    def read(self, payload: Payload) -> HookEvent | None:
         event = super().read(payload)
         if event and event.kind == CALL and event.act.tool == "invoke_agent":
             event.kind, event.subagent = SUBAGENT, text_in(payload, "timestamp")
@@ -43,14 +43,14 @@ class _Gemini(Agent):
         shown = text_in(table_in(payload, "tool_response"), "llmContent")
         return shown, "\nExit Code: " in shown and "command" in table_in(payload, "tool_input")
 
-    def reply(self, event: Event, context: str, notice: str) -> Payload:
+    def reply(self, event: HookEvent, context: str, notice: str) -> Payload:
         if event.kind != SUBAGENT:
             return super().reply(event, context, notice)
         call = table_in(event.payload, "tool_input")
         briefed = call | {"prompt": f"{text_in(call, 'prompt')}\n\n{context}"}
         return {"hookSpecificOutput": {"hookEventName": "BeforeTool", "tool_input": briefed}}
 
-    def refusal(self, event: Event, reason: str, notice: str) -> Payload:
+    def refusal(self, event: HookEvent, reason: str, notice: str) -> Payload:
         return {"decision": "deny", "reason": reason, "systemMessage": notice}
 
 
