@@ -11,6 +11,7 @@ from memctl.integrations.background import _store
 from memctl.mcp_server import Tools
 from tests.agent_log import AgentLog
 from tests.conftest import git
+from tests.scenes import add, dream_with, say
 
 
 @pytest.fixture
@@ -287,3 +288,17 @@ def test_an_agents_notes_on_an_excluded_folder_are_not_stored(
     memctl("consolidate", "--discover", "--yes")
 
     assert "swift-gw-4" not in stored(workspace)
+
+
+@pytest.mark.parametrize("has_model", [True, False])
+def test_a_line_that_names_its_project_does_not_go_into_user_md(memctl, model, has_model):
+    name, work = "My name is Ana", "I work at Cedar Bank on the takeover"
+    say(name, work, project="cedar")
+    if has_model:
+        dream_with(model, add(name, name, "USER.md"), add(work, work, "USER.md"))
+    else:
+        memctl("dream", "--no-llm")
+
+    elsewhere = memctl("pack", "--project", "dune").out
+    assert name in elsewhere and "takeover" not in elsewhere
+    assert work in memctl("why", "takeover", "--json").json["fact"]["text"]

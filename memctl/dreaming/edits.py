@@ -81,7 +81,7 @@ class Editor:
     def _apply(self, verdict: Verdict, file: str) -> None:
         match verdict.edit.op:
             case "add":
-                self._add(verdict, file)
+                self._add(verdict, verdict.finding.file_for(file) if verdict.finding else file)
             case "replace":
                 self._replace_line(verdict, file)
             case "remove":

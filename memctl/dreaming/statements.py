@@ -124,7 +124,8 @@ def _keep(finding: Finding, known: KnownFacts, change: Change) -> None:
     for old in earlier:
         check_correction(old, finding)
     is_personal = finding.kind == "identity" or (finding.kind == "preference" and not finding.project)
-    file, project = (USER, None) if is_personal else (MEMORY, finding.project)
+    file = finding.file_for(USER) if is_personal else MEMORY
+    project = finding.project if file == MEMORY else None
     fact = add_line(change, finding, file, project or "", project, {"provisional": True})
     for old in earlier:
         change.supersede(old.id, said=finding.said, evidence=finding.evidence, successor=fact.id)

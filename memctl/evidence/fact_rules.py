@@ -1,5 +1,6 @@
 """A claim with who said it and when, and what that allows it to change. Each check raises Refused."""
 
+import re
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -65,6 +66,11 @@ class Finding:
         """How far its source is trusted. The review can lower that, and never raise it."""
         trust = trust_in(self.source_message)
         return min(trust, Trust.HEARSAY) if self.is_unapproved and trust == Trust.USER else trust
+
+    def file_for(self, wanted: str) -> str:
+        """Keep a line that names its project out of the files that hold everywhere."""
+        name = normalise((self.project or "").rpartition("/")[2])
+        return MEMORY if name and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", normalise(self.text)) else wanted
 
     def admitted_to(self, file: str) -> "Finding":
         """Return the finding as it may enter a file. Hearsay never reaches what goes into every pack."""
