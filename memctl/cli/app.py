@@ -51,6 +51,9 @@ def run(workspace: str | None, args: list[str]) -> None:
         output.tell(f"error: {error}\n{error.fix}")
         sys.exit(error.exit_code)
     except OSError as error:
+        if isinstance(error, FileNotFoundError) and not error.filename:  # This is how `os.getcwd` fails.
+            output.tell("error: The current folder has been deleted.\nChange to one that exists.")
+            sys.exit(1)
         cause = f"{error.filename}: {error.strerror}." if error.filename else error
         output.tell(f"error: {cause}\nCheck that file's name, kind and permissions, and the free space on its disk.")
         sys.exit(1)

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from os.path import realpath
 from pathlib import Path
 
 # A file's name below the folder that it is for. All but Cursor were seen to load these; for Cursor, its docs say so.
@@ -27,9 +28,9 @@ def instructed_folder(path: Path) -> Path | None:
 
 def loading_agents(path: Path, top: Path) -> list[str]:
     """List the agents that load a project's file when they are started in `top`: by its name, a link or an import."""
-    folder, real = instructed_folder(path) or top, path.resolve()
+    folder, real = instructed_folder(path) or top, realpath(path)
     links = (folder / name for name in ("AGENTS.md", "CLAUDE.md", "GEMINI.md"))
-    names = {path.relative_to(folder).as_posix(), *(link.name for link in links if link.resolve() == real)}
+    names = {path.relative_to(folder).as_posix(), *(link.name for link in links if realpath(link) == real)}
     agents = {one for form, ones in _LOADED_BY.items() for name in names if re.fullmatch(form, name) for one in ones}
     for agent, preferred in (_IN_PLACE_OF[name] for name in names if name in _IN_PLACE_OF):
         if not (folder / preferred).exists() and not (top / preferred).exists():
@@ -39,8 +40,8 @@ def loading_agents(path: Path, top: Path) -> list[str]:
     return sorted(agents if folder == top else agents - {"codex"})
 
 
-def _imports(path: Path) -> list[Path]:
+def _imports(path: Path) -> list[str]:
     with suppress(OSError, ValueError):
         text = path.read_text(encoding="utf-8-sig") if path.is_file() else ""
-        return [(path.parent / name).resolve() for name in re.findall(r"(?<!\S)@([\w./-]*\w)", text)]
+        return [realpath(path.parent / name) for name in re.findall(r"(?<!\S)@([\w./-]*\w)", text)]
     return []

@@ -126,6 +126,9 @@ def test_bad_input_gets_its_cause(memctl, shop, tmp_path, monkeypatch):
     assert "has moved or is gone" in memctl("why", shop / "tax.py").err
     assert "in no git repository" in memctl("why", "HEAD").err
     assert makers("moved/tax.py:2") == [(log.session, "likely")]
+    monkeypatch.chdir(tmp_path / "moved")
+    shutil.rmtree(tmp_path / "moved")
+    assert "folder has been deleted" in memctl("why", "tax.py").err
 
 
 def test_no_program_of_the_repository_is_run_and_nothing_in_it_is_written(memctl, shop, tmp_path):

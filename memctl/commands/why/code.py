@@ -50,7 +50,7 @@ def trace(store: Store, wanted: str, scope: Scope) -> Code | None:
     at_line = None if os.path.lexists(wanted) else re.fullmatch(_LINE, wanted)
     given = expanded(at_line[1] if at_line else wanted).absolute()
     # git tracks a link itself, and not what it leads to.
-    folder = given.resolve() if given.is_dir() else given.parent.resolve()
+    folder = Path(os.path.realpath(given if given.is_dir() else given.parent))
     path, projects = folder if given.is_dir() else folder / given.name, Projects(store)
     if not (checkout := find_checkout(str(folder))):
         _explain_missing_repository(wanted, path, projects)
