@@ -5,7 +5,7 @@ from contextlib import suppress
 from os.path import realpath
 from pathlib import Path
 
-# A file's name below the folder that it is for. All but Cursor were seen to load these; for Cursor, its docs say so.
+# A file's name below the folder that it is for. Each agent but Cursor was seen to load these.
 _LOADED_BY = {
     r"\.claude/CLAUDE\.md|CLAUDE\.local\.md": ("claude",),
     r"\.claude/rules/.+": ("claude", "copilot"),
