@@ -161,7 +161,7 @@ def _prose(snapshot: Snapshot) -> Iterator[PendingRow]:
             if says_something(safe) and (
                 safe.rstrip("*_").endswith(":") or not is_unfilled(safe, in_form=name == USER)
             ):
-                project = project_named_by(section, snapshot.projects) if name == MEMORY else None
+                project = project_named_by(block.headings, snapshot.projects) if name == MEMORY else None
                 record = {"id": make_id("p", name, section, safe), "at": _TIMELESS, "project": project}
                 line = _Line(record, safe, _section(section))
                 yield PendingRow(PROSE, line, {"file": name}, name != MEMORY, _place(name, block))

@@ -41,6 +41,7 @@ class Block:
     topic: str = ""  # The second-level heading above it, which is where a project's facts go.
     number: int | None = None  # Of an item in a numbered list, as it would be shown.
     list_start: int = 0  # The first line of an item's list.
+    headings: str = ""  # Its section, less a lead-in that only begins a sentence under a heading, such as "Docs:".
 
 
 @dataclass
@@ -96,6 +97,7 @@ def parse(text: str) -> Outline:
     if skipped:
         outline.prose.append(Block("".join(lines[:skipped]).strip(), "", 0, skipped))
     above: dict[int, str] = {}
+    is_bold = False  # Of the latest lead-in.
     numbers = _item_numbers(tokens)
     for position, token in enumerate(tokens):
         if token.level == 0 and token.type.endswith("list_close"):
@@ -110,7 +112,10 @@ def parse(text: str) -> Outline:
         level, name = _heading(tokens[position : position + 4])
         if level and (level > 1 or outline.headings):  # The first is the file's title.
             above = {higher: other for higher, other in above.items() if higher < level} | {level: name}
-        block = Block(body, UNDER.join(filter(None, above.values())), start, end, above.get(2, ""))
+            is_bold = body.lstrip().startswith(("**", "__"))
+        section = UNDER.join(filter(None, above.values()))
+        headings = UNDER.join(words for depth, words in above.items() if is_bold or depth != _LEAD_IN_LEVEL)
+        block = Block(body, section, start, end, above.get(2, ""), headings=headings or section)
         if level:
             outline.headings.append(replace(block, text=name))
         if is_item and normalise(words := _item_text(body)):

@@ -58,7 +58,7 @@ def reconcile(
         change.date_from(_saved(workspace, file))
         found: dict[str, FactLine] = {}
         for written in fact_lines(file, text, state):
-            project = project_named_by(written.item.section, projects) if file == MEMORY else None
+            project = project_named_by(written.item.headings, projects) if file == MEMORY else None
             found.setdefault(written.id, written._replace(project=project))
         missing = []
         for fact in [fact for fact in state.lines("live") if fact.file == file]:

@@ -138,7 +138,7 @@ def _section_lines(store: Store, snapshot: Snapshot, scrubber: Scrubber) -> set[
     outline, lines, aliased = markdown.parse(text), markdown.split_lines(text), Projects(store).aliased
     keys: dict[bool, set[str | None]] = {True: {line_key(scrubber.project)}, False: {None}}
     for block in (*outline.headings, *outline.prose):
-        project = project_named_by(block.section, names)
+        project = project_named_by(block.headings, names)
         is_gone = bool(project and scrubber.is_project(aliased(project)))
         keys[is_gone].update(map(line_key, lines[block.start : block.end]))
     return set(filter(None, keys[True] - keys[False]))

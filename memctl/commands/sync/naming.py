@@ -116,7 +116,7 @@ def _renamed(value: Any, old: str, new: str, key: str = "") -> Any:
 def _with_heading(text: str, old: str, new: str) -> str:
     lines = markdown.split_lines(text)
     for heading in markdown.parse(text).headings:
-        if project_named_by(heading.text, by_heading([old])):
+        if heading.headings == heading.section and project_named_by(heading.text, by_heading([old])):
             lines[heading.start] = re.sub(re.escape(old), lambda _: new, lines[heading.start], count=1, flags=re.I)
     return "".join(lines)
 
