@@ -4,6 +4,7 @@ import inspect
 import json
 import re
 import shutil
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -88,3 +89,9 @@ def test_a_format_1_workspace_opens_whole(released):
     assert {folder: records(released, folder) for folder in before} == before
     assert next(change["events"] for change in run_memctl("log", "--json").json if change["job"] == "edit") == []
     assert lines(released, USER) == ["Likes short answers"] and run_memctl("doctor").code == 0
+
+
+def test_a_wheel_gets_every_package():
+    root = Path(__file__).parents[1]
+    listed = tomllib.loads((root / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    assert {".".join(path.parent.relative_to(root).parts) for path in root.glob("memctl/**/__init__.py")} <= set(listed)
