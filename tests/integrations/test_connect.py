@@ -45,6 +45,28 @@ def test_connecting_and_removing_keeps_everything_else(memctl, workspace, agent)
     assert connected_agents(workspace) == {}
 
 
+def test_copilot_gets_a_hooks_file_of_its_own_and_keeps_its_other_servers(memctl, workspace):
+    original = json.dumps({"mcpServers": {"other": {"command": "x"}}}, indent=2) + "\n"
+    servers = put(".copilot/mcp-config.json", original)
+
+    assert memctl("connect", "copilot").code == 0
+    hooks = read(".copilot/hooks/memctl.json")
+    assert hooks["version"] == 1 and {"sessionStart", "preToolUse", "subagentStart", "agentStop"} < set(hooks["hooks"])
+    assert read(".copilot/mcp-config.json")["mcpServers"]["memctl"]["tools"] == ["*"]
+    assert list(connected_agents(workspace)) == ["copilot"]
+    assert memctl("connect", "copilot", "--json").json["files"] == []
+
+    assert memctl("connect", "copilot", "--remove").code == 0
+    assert servers.read_text() == original and connected_agents(workspace) == {}
+
+
+def test_a_hook_whose_python_is_gone_does_not_make_copilot_deny_the_call(memctl):
+    memctl("connect", "copilot")
+    command = read(".copilot/hooks/memctl.json")["hooks"]["preToolUse"][0]["bash"]
+    assert sys.executable in command
+    assert subprocess.run(["sh", "-c", command.replace(sys.executable, "/gone/python")]).returncode == 0
+
+
 def test_each_agent_gets_its_own_events_units_and_server_file(memctl, workspace):
     for agent in HOOK_FILES:
         memctl("connect", agent)

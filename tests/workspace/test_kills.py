@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import time
+from unittest.mock import patch
 
 import pytest
 from conftest import git, run_memctl
@@ -28,6 +29,7 @@ COMMANDS = {
     "undo": ["undo", "CHANGE"],
     "forget": ["forget", "zebrawood", "--yes"],
     "purge": ["forget", "zebrawood", "--yes", "--purge"],
+    "secrets": ["forget", "--secrets", "--yes"],
     "sync": ["sync", "remote.git"],
     "compress": ["compress", "--no-llm", "--budget", 300, "live.json"],
 }
@@ -47,6 +49,10 @@ class Trial:
         live = [{"role": ("user", "assistant")[n % 2], "content": f"Turn {n}. " + "word " * 40} for n in range(12)]
         (self.folder / "live.json").write_text(json.dumps(live))
         (self.folder / "rules.md").write_text("- Weigh in grams\n- Sieve twice\n")
+        if name == "secrets":
+            with patch.multiple("memctl.base.redaction", _redact_remembered=str, _redact_whole=str):
+                say("The pool's password: marzipan77")
+            assert is_in_git(workspace, "marzipan77")
         self._prepare_remote()
         append(workspace / MEMORY, "- Typed before\n")
         if name == "init":
@@ -68,6 +74,9 @@ class Trial:
             say("Crate two came", workspace="other")
             run_memctl("-w", "other", "remember", "The lift is serviced in May")
             run_memctl("-w", "other", "sync")
+            # With a forgotten line in commits that were never sent, sync sends one commit in their place.
+            run_memctl("remember", "The hatch is behind the quince")
+            run_memctl("forget", "quince", "--yes")
 
     def state(self):
         texts = sorted(set(lines(self.workspace)) - {"Typed after"})
@@ -123,6 +132,8 @@ class Trial:
         git(self.workspace, "fsck", "--strict")
         assert git(self.workspace, "status", "--porcelain") == ""
         assert self.name != "purge" or not is_in_git(self.workspace, "zebrawood")
+        assert self.name != "secrets" or not is_in_git(self.workspace, "marzipan77")
+        assert self.name != "sync" or "quince" not in git(self.folder / "remote.git", "log", "--all", "-p")
         self.run("doctor", "--no-llm")
 
     def run(self, *args):
