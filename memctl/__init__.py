@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from memctl.base.errors import MemctlError
     from memctl.compression import compress
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "MemctlError",
     "Memory",
