@@ -42,7 +42,7 @@ def steady(text):
     """Without what differs from run to run: random ids, the clock, and where things are."""
     text = re.sub(rf"({date.today()}|{WRITTEN_ON})( \d\d:\d\d)?", "TODAY", text)
     text = re.sub(r"\bc[0-9a-f]{8}\b", "ID", text)
-    return re.sub(r"(?<![\w<])[~/…][\w./-]*/(?:(?=chats/)|workspace|memctl)", "", text)
+    return re.sub(r"(?<![\w<])[~/…][\w./-]*/(?:(?=logs/)|workspace|memctl)", "", text)
 
 
 @each_page
