@@ -1,16 +1,18 @@
 """Taking what is forgotten out of the state files and logs in `.memctl/`, whichever part of memctl wrote them."""
 
 import json
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
+from memctl.commands.forget.purge import SCRATCH
 from memctl.commands.forget.scrub import Scrubber
 from memctl.workspace import files
 from memctl.workspace.layout import INDEX, JOURNAL, LOCAL, Workspace
 
-# The index is discarded whole, and what has been spent holds nothing that was said.
-_LEFT_ALONE = (INDEX, JOURNAL, "spending")
+# The index and a killed purge's copy of the history are discarded whole. The spending holds no one's words.
+_LEFT_ALONE = (INDEX, JOURNAL, SCRATCH, "spending")
 
 
 def scrub_local_files(workspace: Workspace, scrubber: Scrubber) -> None:
@@ -24,6 +26,7 @@ def scrub_local_files(workspace: Workspace, scrubber: Scrubber) -> None:
         project = value.get("project") if isinstance(value, dict) else None
         return (isinstance(project, str) and scrubber.is_project(project)) or any(map(holds, _texts(value)))
 
+    shutil.rmtree(workspace.local(SCRATCH), ignore_errors=True)
     for name in workspace.files(LOCAL, suffix=""):
         if name.removeprefix(f"{LOCAL}/").startswith(_LEFT_ALONE):
             continue

@@ -17,6 +17,8 @@ from memctl.workspace.journal import as_text, is_redacted
 from memctl.workspace.layout import SETTINGS, SKILLS, Workspace
 from memctl.workspace.purges import TRAILER, purge_trailers
 
+SCRATCH = "purge"  # In `.memctl/`: where the history is rewritten.
+
 
 def check_purgeable(repository: Repository) -> None:
     """Raise if a purge would fail, or lose something of the user's."""
@@ -30,7 +32,7 @@ def check_purgeable(repository: Repository) -> None:
 
 def purge(workspace: Workspace, repository: Repository, scrubber: Scrubber) -> None:
     """Rewrite and prune the history, with the write lock held. An interruption leaves it all old or all new."""
-    scratch = workspace.local("purge")
+    scratch = workspace.local(SCRATCH)
     shutil.rmtree(scratch, ignore_errors=True)
     try:
         # A new folder each time, since on Windows a killed purge's git may still be at work in the last.
