@@ -63,7 +63,8 @@ def test_codex_is_run_with_no_mcp_server(program, home):
 
 def test_a_model_that_starts_the_mcp_server_anyway_is_offered_no_tool(program, workspace):
     script = f"""
-import asyncio
+import asyncio, site
+site.main()
 from mcp import ClientSession, StdioServerParameters, stdio_client
 async def tools():
     # The client passes on few of its variables.
