@@ -109,6 +109,8 @@ def _invert(past: RecordedChange, events: list[Event], change: Change) -> None:
         was = before.get(id)
         if was and facts[id].status == "live" and was.pinned != after[id].pinned == facts[id].pinned:
             change.set_pinned(id, was.pinned)
+        if was and facts[id].status == "live" and was.project != after[id].project == facts[id].project:
+            change.move(id, was.section, was.project)
 
 
 def _restore_skill(amendment: Event, change: Change) -> None:

@@ -111,7 +111,9 @@ def test_a_bare_undo_points_to_a_later_hand_edit(memctl, workspace):
     assert memctl("undo", result.err.split()[-1]).code == 0 and lines(workspace) == ["The gate is green"]
 
 
-@pytest.mark.parametrize("again", [{"tag": "personal"}, {"importance": 9}, {"project": None}, {"by": "user"}], ids=str)
+@pytest.mark.parametrize(
+    "again", [{"tag": "personal"}, {"importance": 9}, {"project": None, "tag": ()}, {"by": "user"}], ids=str
+)
 def test_undo_takes_back_all_that_saying_a_fact_again_changed(workspace, again):
     first = {"tag": "office", "project": "shop", "by": "agent" if "by" in again else "user"}
 
