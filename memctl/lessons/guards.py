@@ -5,6 +5,7 @@ In doubt a command is one of them, since leaving out a harmless one costs little
 
 import re
 from collections.abc import Container, Sequence
+from itertools import pairwise
 
 # Parts of a flag, a setting or a verb, whatever the program.
 _OVERRIDING = (
@@ -30,7 +31,7 @@ _REFUSAL = (
 def overrides(words: Sequence[str], known: Container[str] = ()) -> bool:
     """Say whether a command forces, skips a check, or changes rights or settings, by any of its words but the known."""
     is_git = "git" in words
-    for word, following in zip(words, [*words[1:], ""], strict=True):
+    for word, following in pairwise([*words, ""]):
         if word in known or word[0] in "\"'" or ("/" in word and "=" not in word and word[0] != "+"):
             continue
         names_a_file = word == "-f" and not is_git and re.search(_FILE_OF_SETTINGS, following)
