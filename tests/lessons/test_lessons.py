@@ -1,5 +1,6 @@
 """What chats teach with no model, as the hooks give it."""
 
+import random
 import re
 
 import pytest
@@ -337,3 +338,29 @@ def test_what_another_chat_took_back_is_not_given_as_it_was(logs, chat):
 
     assert "broke typing" in chat().ask("how did we fix the flicker of the cart?")
     assert chat().read("cart.js") == ""
+
+
+SHELL = (
+    *("gh pr diff", "git push", "npm test", "make", "cd", "cd web", "ls", "echo", "cat a.py", "A=1", "--stat", "-f"),
+    *("&&", "||", "|", ";", "&", "(", ")", "{", "\n", "#", "\\", "2>&1", ">", "<<EOF", "$(", "`", "'", '"', '""', ""),
+)
+ERRORS = (NO_STAT, "", ":", "fatal:", "error: 'make' not found", "FAILED a.py::t", "denied", "cd: web: No such file")
+PROMPTS = ("no", "?", "Never use make.", "don't run gh pr diff again", "use `", "why is it so? Always ask first")
+
+
+def test_no_sequence_of_calls_stops_a_chat_from_being_stored(logs, memctl):
+    dice = random.Random(1)
+
+    def write(log):
+        for _ in range(12):
+            log.ask(dice.choice(PROMPTS))
+            commands = [" ".join(dice.choices(SHELL, k=dice.randint(0, 4))) for _ in range(2)]
+            for command in dice.choices([*commands, " ".join(commands)], k=4):
+                failed = dice.random() < 0.5
+                log.run(command, f"Exit code 1\n{dice.choice(ERRORS)}" if failed else "ok", failed=failed)
+                if dice.random() < 0.1:
+                    log.edit("a.py")
+            log.say("That is all.")
+
+    logs(*[write] * 12)
+    assert "## Tool errors in earlier chats" in memctl("pack", "--project", "kiln").out
