@@ -128,8 +128,9 @@ class Dream:
                 self.write(partial(_distrust, [head.id for head in heads if head.has_facts]))
             self._complain(error.with_fix)
         if self._unread:
+            verdict = "" if self._has_answered else " is too weak to be left alone: it"
             self._complain(
-                f"{model.name} gave no quote that is in the chat for {plural(len(self._unread), 'entry')}, "
+                f"{model.name}{verdict} gave no quote that is in the chat for {plural(len(self._unread), 'entry')}, "
                 "which dream will read again. If this keeps happening, use a stronger model."
             )
         self.write(self._save_progress)

@@ -156,7 +156,7 @@ def test_a_chat_with_no_findable_quote_has_not_been_read(memctl, workspace, mode
     assert memctl("consolidate", write_chat("I live in Porto.", PORT)).code == 3
     result = memctl("dream", "--json")
     assert (result.code, result.json["pending"], len(lines(workspace, USER))) == (3, 1, 1)
-    assert "no quote that is in the chat" in result.err
+    assert "too weak to be left alone: it gave no quote that is in the chat" in result.err
 
 
 def test_a_line_kept_with_no_model_leaves_only_when_the_review_deals_with_it(memctl, workspace, model):
