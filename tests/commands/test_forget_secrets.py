@@ -51,6 +51,17 @@ def test_they_go_from_the_files_and_the_history_and_the_rest_stays(memctl, works
     assert {(one["project"], one["branch"]) for one in records(workspace, "transcripts")} == {("kiln", "main")}
 
 
+def test_a_run_that_stopped_before_the_purge_is_reported_and_finished_by_the_next(memctl, workspace, log):
+    with patch("memctl.commands.forget.purge.purge", side_effect=KeyboardInterrupt):
+        assert memctl("forget", "--secrets", "--yes").code
+    assert not secrets_check(memctl)["ok"]
+
+    assert memctl("forget", "--secrets", "--yes").code == 0
+
+    assert not [secret for secret in SECRETS if files_holding(workspace, secret) or is_in_git(workspace, secret)]
+    assert secrets_check(memctl)["ok"]
+
+
 def test_another_machine_does_not_bring_them_back(memctl, workspace, log, tmp_path):
     git(tmp_path, "init", "-q", "--bare", remote := tmp_path / "remote.git")
     memctl("sync", remote)

@@ -79,6 +79,8 @@ def forget(
             scrubber.secrets = Secrets(files)
             chosen = scrubber.secrets.reword_facts(change)
             chosen |= {SECRETS_ERASED + change.id} if scrubber.secrets.found else set()
+            if scrubber.secrets.found and not store.dry_run:
+                scrubber.secrets.note_unpurged()
         else:
             chosen = chosen_ids(selection, files, snapshot.state, Projects(store).aliased)
             scrubber.lines = _section_lines(store, snapshot, scrubber)
@@ -101,6 +103,8 @@ def forget(
     if purge and not store.dry_run:
         store.close()
         Index.discard(store.workspace)  # Its free pages may hold a line that was deleted by hand before.
+        if scrubber.secrets:
+            scrubber.secrets.note_purged()
     for path in filter(scrubber.is_label, skill_paths(store.workspace)):
         log.warning("The folder of %s is named so too. Rename or delete it yourself.", path)
     sources = {record.get("source", "") for record in (*found.messages, *found.facts.values())}

@@ -8,11 +8,12 @@ from typing import Any
 
 from memctl.commands.forget.purge import SCRATCH
 from memctl.commands.forget.scrub import Scrubber
+from memctl.commands.forget.secrets import UNPURGED
 from memctl.workspace import files
 from memctl.workspace.layout import INDEX, JOURNAL, LOCAL, Workspace
 
-# The index and a killed purge's copy of the history are discarded whole. The spending holds no one's words.
-_LEFT_ALONE = (INDEX, JOURNAL, SCRATCH, "spending")
+# The index and a purge's own files are discarded whole. What has been spent holds nothing that was said.
+_LEFT_ALONE = (INDEX, JOURNAL, SCRATCH, UNPURGED, "spending")
 
 
 def scrub_local_files(workspace: Workspace, scrubber: Scrubber) -> None:

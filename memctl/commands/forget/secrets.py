@@ -1,7 +1,9 @@
 """Finding the secrets that an earlier release stored, and putting a mark in their place. Records keep their ids."""
 
 import re
+import shutil
 from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import NamedTuple, cast
 
 from memctl.base.named_secrets import looks_secret
@@ -13,6 +15,7 @@ from memctl.ingest.clean import questions
 from memctl.records.events import Event, FactDetails
 from memctl.records.ids import fact_id
 from memctl.records.types import Entry, Message
+from memctl.workspace import local_state
 from memctl.workspace.change import Change
 from memctl.workspace.jsonl import Record
 
@@ -21,6 +24,14 @@ _JOINED_SETTING = re.compile(r" (?=[\w.-]+[:=])")
 _SHOWN_AROUND = 40
 # Opens an erased id that names no record. It has each machine that syncs take the secrets out of its own copies.
 SECRETS_ERASED = "secrets:"
+UNPURGED = "unpurged"  # A folder in `.memctl/`, which is there only until the history is rewritten.
+
+
+@dataclass
+class _Unpurged:
+    """The secrets that have left the files, and so can no longer be found there, but are still in the history."""
+
+    by_record: dict[str, list[str]] = field(default_factory=dict)
 
 
 class SecretHolder(NamedTuple):
@@ -52,6 +63,17 @@ class Secrets:
         for event in files.events():
             id, kind = (event["target"], "fact") if event["op"] == "add" else (event["id"], "event")
             self._search(id, kind, event, self._of([*cited_ids(event), event.get("entry", ""), event["target"]]))
+        self._workspace = files.workspace
+        self._add_unpurged()
+
+    def note_unpurged(self) -> None:
+        """Keep what was found, so that a run that is killed before its purge can be finished."""
+        by_record = {id: sorted(values) for id, values in self._passed_on.items()}
+        local_state.save(self._workspace, f"{UNPURGED}/secrets.json", _Unpurged(by_record))
+
+    def note_purged(self) -> None:
+        """Delete what `note_unpurged` kept."""
+        shutil.rmtree(self._workspace.local(UNPURGED), ignore_errors=True)
 
     def record(self, record: Record) -> Record:
         """Return a record without its secrets."""
@@ -78,6 +100,13 @@ class Secrets:
                 if old.pinned:
                     change.set_pinned(new, True)
         return set(reworded)
+
+    def _add_unpurged(self) -> None:
+        for id, values in local_state.load(self._workspace, f"{UNPURGED}/secrets.json", _Unpurged).by_record.items():
+            if id not in self._passed_on:
+                self._passed_on[id] = self._unmarked[id] = set(values)
+                self._anywhere.update(filter(looks_secret, values))
+                self.found.setdefault(id, SecretHolder("history", "left in git by a run that was interrupted", ""))
 
     def _of(self, ids: Iterable[str]) -> set[str]:
         return {value for id in ids for value in self._passed_on.get(id, ())}
