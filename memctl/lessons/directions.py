@@ -130,6 +130,8 @@ def directions(turns: list[Seen[list[Said]]], project: str, commands: Iterable[s
     names = {name: subject for name in commands if (subject := _subject_of(name))}
     for place, sentence in enumerate(_ranked(sentences, {key: len(found) for key, found in chats.items()})):
         said, alike = sentence.said, _chats_alike(sentence, sentences)
+        if said["tone"] != "rule" and _is_about_its_task(said, is_repeated=len(alike) > 1):
+            continue
         # A correction that was not repeated, and is no longer recent, was about its own task.
         is_firm = said["tone"] == "rule" or (said["tone"] == "correction" and (alike[1:] or sentence.chat in recent))
         spoken = set(words(said["text"]))
@@ -142,6 +144,14 @@ def directions(turns: list[Seen[list[Said]]], project: str, commands: Iterable[s
             yield Hint(
                 "direction", said["text"], text, sentence.at, alike, [said["source"]], place < _MOST_BRIEFED, cues
             )
+
+
+def _is_about_its_task(said: Said, *, is_repeated: bool) -> bool:
+    """Say whether a sentence points at what was then at hand, so that it means nothing in another chat."""
+    if said["forbids"] and said["tone"] == "correction":
+        return False  # "Don't put plans in PR 12" still says what the user objects to.
+    is_particular = re.search(r"(?<![\w.-])#?\d|://", said["text"]) is not None
+    return is_particular or not (is_repeated or _POINTERS.isdisjoint(words(said["text"])))
 
 
 def _as_task(said: Said) -> Said:

@@ -34,6 +34,7 @@ _GIVES_A_REASON = (
 )
 # A check that did not fail, or a program's own hint on how to force it.
 _NO_CAUSE = r"(?i)^hint|(?:passed|skipped)$|^\W*hook id"
+_STAGING = r"git add (?!-A|--all|\. )"  # Of named files: to stage all might commit what the user keeps out.
 _ORIGIN = r"^\S*: line \d+: |^\(eval\):|^/\S*sh: "
 
 
@@ -150,7 +151,7 @@ def _cause(run: Run, later: list[Run], error: str, step: str, is_named: bool) ->
             if not cause["changed"] and not _is_red(run) and len(between) < _CALLS_TO_A_WAY_OUT:
                 cause["then"] = _way_out(run, cause, between, other, new)
             # Past a guard, the one way that is surely harmless is to stage what it has put right, and try again.
-            is_restaged = cause["then"].startswith("git add ") and cause["then"].partition(" && ")[2] == step
+            is_restaged = re.match(_STAGING, cause["then"]) and cause["then"].partition(" && ")[2] == step
             return cause if is_restaged or not is_guarded else cause | {"then": "", "changed": []}
         between += [other] * (not other.failed)
     return cause | {"changed": []}

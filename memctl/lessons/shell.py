@@ -47,8 +47,8 @@ def name_of(step: str) -> str:
 
 
 def likeness(one: str, other: str) -> float:
-    """Rate from 0 to 1 how much two steps have in common, by the words in them."""
-    ours, theirs = parts_of(one), parts_of(other)
+    """Rate from 0 to 1 how much two steps have in common, by the words in them. A path counts by its last part."""
+    ours, theirs = (parts_of(re.sub(r"(?<!\S)\S*/(?=\w)", "", step)) for step in (one, other))
     return 2 * len(ours & theirs) / (len(ours) + len(theirs) or 1)
 
 

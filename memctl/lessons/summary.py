@@ -18,6 +18,7 @@ _STILL_WRONG = r"(?i)\b(?:still|didn.?t (?:work|help|fix)|not work\w*|made it wo
 _OPENS_A_REQUEST = r"(?i)\b(?:pr|mr) (?:create|new)\b|create_?(?:pull|merge)_?request"
 _REQUEST_ADDRESS = r"https://[\w./-]{1,200}/(?:pull|pulls|pull-requests|merge_requests)/\d+"
 _PROPOSES = r"(?i)\?|\b(?:could|would|suggest|propose|recommend|options?|either)\b"
+_OPENS_AS_JSON = r'\s*(?:```\w*|<\w+>)?[\s\[]*\{\s*"'
 
 
 class TurnSummary(TypedDict):
@@ -30,6 +31,7 @@ class TurnSummary(TypedDict):
     proposes: bool  # The closing reply leaves something for the user to decide.
     outcome: str | None  # The opening of the closing reply. None if the turn was cut short.
     is_cut_short: bool  # It has no closing reply, or the user interrupted that.
+    is_for_a_program: bool  # It called no tool and replied in JSON. Not every log says that a script asked.
     changed: list[str]
     commits: list[Commit]
     todos: list[str] | None  # Those left open, if the turn touched the list.
@@ -54,6 +56,7 @@ def summary_of(turn: Turn) -> TurnSummary:
         proposes=turn.outcome is not None and bool(re.search(_PROPOSES, turn.outcome["text"])),
         outcome=outcome,
         is_cut_short=turn.outcome is None or turn.messages[-1]["text"].startswith("[Request interrupted"),
+        is_for_a_program=bool(turn.outcome and not turn.calls and re.match(_OPENS_AS_JSON, turn.outcome["text"])),
         changed=[one_line(clean(path)) for path in turn.changed],
         commits=[Commit(hash=one["hash"][:8], subject=shorten(one["subject"], _SHORT)) for one in turn.commits],
         todos=None if turn.todos is None else [shorten(todo, _SHORT) for todo in turn.todos],
@@ -76,7 +79,7 @@ def has_substance(turn: Turn, summary: TurnSummary) -> bool:
     said = sum(len(message["text"]) for message in turn.messages)
     is_over_at_once = turn.outcome is not None and len(turn.messages) == 2 and said < _TRIVIAL_EXCHANGE
     has_done = turn.changed or turn.commits or summary["failing"]
-    return bool(has_done or (summary["is_request"] and not is_over_at_once))
+    return bool(has_done or (summary["is_request"] and not is_over_at_once and not summary["is_for_a_program"]))
 
 
 def _pull_requests(turn: Turn) -> Iterator[str]:

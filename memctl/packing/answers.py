@@ -39,7 +39,7 @@ def add_answers(
     for match in matches:
         if not (turn := turns.holding(match.passage)):
             others.append(match)
-        elif _tells_something(query, match):
+        elif _tells_something(query, match) and not turn.summary["is_for_a_program"]:
             found.setdefault(turn.keys.start, (turn, []))[1].append(match)
     answering = (one for one in found.values() if any(_is_about(query, match) for match in one[1]))
     ranked = sorted(answering, key=lambda one: -_score(one[1]))

@@ -340,6 +340,29 @@ def test_what_another_chat_took_back_is_not_given_as_it_was(logs, chat):
     assert chat().read("cart.js") == ""
 
 
+def test_a_request_that_points_at_its_own_task_is_not_quoted(logs, chat):
+    logs(said("update the changelog before the release"), said("update the changelog for 1061 before the release"))
+    logs(said("I want the changelog to say that too"), said("update the changelog before the release"))
+    assert re.findall("^- .*", section(chat().start(), "What the user said"), re.M) == [
+        '- "update the changelog before the release" (3 chats)',
+        '- "look over the last change, please" (4 chats)',
+    ]
+
+
+def test_a_program_that_asked_for_json_is_neither_recapped_nor_recalled(logs, chat):
+    prompt = "Classify this review of the kiln's glaze calculator by its sentiment"
+    logs(ran("make"), lambda log: log.ask(prompt).say('```json\n{"glaze calculator sentiment": "sour"}\n```'))
+    one = chat()
+    assert "sour" not in one.start() + one.ask("what was the sentiment on the glaze calculator?")
+
+
+def test_a_long_path_does_not_make_another_program_the_way_out(logs, chat):
+    path = "tests/providers/radio/deep/test_provider.py"
+    logs(*[tried(f"uv run pytest {path} -qk slow", "error: Failed to spawn: `pytest`", f"lint run --files {path}")] * 2)
+    errors = section(chat().start(), "Tool errors")
+    assert "Failed to spawn" in errors and "Then ran" not in errors
+
+
 SHELL = (
     *("gh pr diff", "git push", "npm test", "make", "cd", "cd web", "ls", "echo", "cat a.py", "A=1", "--stat", "-f"),
     *("&&", "||", "|", ";", "&", "(", ")", "{", "\n", "#", "\\", "2>&1", ">", "<<EOF", "$(", "`", "'", '"', '""', ""),
