@@ -358,7 +358,9 @@ def test_a_program_that_asked_for_json_is_neither_recapped_nor_recalled(logs, ch
 
 def test_a_long_path_does_not_make_another_program_the_way_out(logs, chat):
     path = "tests/providers/radio/deep/test_provider.py"
-    logs(*[tried(f"uv run pytest {path} -qk slow", "error: Failed to spawn: `pytest`", f"lint run --files {path}")] * 2)
+    logs(
+        *[tried(f"uv run pytest {path} -q -k slow", "error: Failed to spawn: `pytest`", f"lint run --files {path}")] * 2
+    )
     errors = section(chat().start(), "Tool errors")
     assert "Failed to spawn" in errors and "Then ran" not in errors
 
