@@ -65,14 +65,16 @@ def pack_into(store: Store, file: str | os.PathLike[str], project: str | None, b
     path = expanded(file).resolve()
     text, snapshot, projects = _read(store, path), store.snapshot(), Projects(store)
     old = shared_block.find(text, readable(path))
+    checkout = find_checkout(str(path.parent))
     # With no block, the folder may hold another repository by now.
-    before = written_files(store.workspace).get(str(path), "") if old or not find_checkout(str(path.parent)) else ""
+    before = written_files(store.workspace).get(str(path), "") if old or not checkout else ""
     if not (project := project or projects.aliased(before) or projects.of_repository(path.parent)):
         raise UsageError(f"{readable(path)} is in no repository.", fix="Say whose facts it gets: --project NAME")
     if old:
         _check_is_ours(old, snapshot.state, project, path)
     rest = old.before + old.after if old else text
-    groups, candidates = _chosen(list(_groups(store, snapshot, project, rest)), path)
+    top = Path(checkout.top) if checkout else path.parent
+    groups, candidates = _chosen(list(_groups(store, snapshot, project, rest)), path, top)
     kept = _within_budget(store, groups, store.workspace.settings.pack_budget if budget is None else budget)
     block = shared_block.render(_body(kept)) if kept or old else ""
     is_same = not block or bool(old and shared_block.checksum(old.body) == shared_block.checksum(_body(kept)))
@@ -94,17 +96,25 @@ def pack_into(store: Store, file: str | os.PathLike[str], project: str | None, b
     )
 
 
-def _chosen(groups: list[_Group], path: Path) -> tuple[list[_Group], list[Fact]]:
+def _chosen(groups: list[_Group], path: Path, top: Path) -> tuple[list[_Group], list[Fact]]:
     """Keep what the user remembered or wrote, and list the other facts. A file that git ignores is nobody else's."""
     ignored = cache(is_ignored)
     if ignored(path):
         return groups, []
 
     def is_chosen(fact: Fact) -> bool:
-        return fact.by == "user" and not (fact.source and ignored(expanded(fact.source)))
+        source = next(filter(os.path.lexists, _sources(fact, top)), None)
+        # Of a followed file that cannot be found, there is no telling whether git ignored it.
+        return fact.by == "user" and not (ignored(source) if source else fact.source and fact.files)
 
     chosen = [group for group in groups if all(map(is_chosen, group.facts))]
     return chosen, [fact for group in groups for fact in group.facts if not is_chosen(fact)]
+
+
+def _sources(fact: Fact, top: Path) -> list[Path]:
+    """List where the file that a fact came from may be: where it was read, or under its name in this working tree."""
+    names = [fact.source, *(file.get("path") for file in fact.files or [])] if fact.source else []
+    return [top / expanded(name) for name in names if name]
 
 
 def _read(store: Store, path: Path) -> str:

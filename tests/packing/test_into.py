@@ -140,3 +140,16 @@ def test_a_personal_line_stays_out_when_it_is_reworded_by_hand(memctl, shop, wor
     path.write_text(path.read_text().replace("I am off on Fridays for", "Mondays and Thursdays now go to my"))
 
     assert "treatment" not in memctl("pack", "--into", shop / "AGENTS.md", "--json").json["text"]
+
+
+def test_an_ignored_files_lines_stay_out_after_the_repository_has_moved(memctl, shop, tmp_path):
+    (shop / ".gitignore").write_text("mine*\n")
+    for name, line in {"mine.md": "I am off on Fridays", "CLAUDE.md": "Never force push"}.items():
+        (shop / name).write_text(f"- {line}\n")
+        memctl("remember", "--file", shop / name)
+    moved = shop.rename(tmp_path / "moved")
+
+    for _ in ("with the ignored file", "without it"):
+        text = memctl("pack", "--project", "shop", "--facts-only", "--into", moved / "AGENTS.md", "--json").json["text"]
+        assert "force push" in text and "Fridays" not in text
+        (moved / "mine.md").unlink(missing_ok=True)
