@@ -74,7 +74,9 @@ def pack_into(store: Store, file: str | os.PathLike[str], project: str | None, b
         _check_is_ours(old, snapshot.state, project, path)
     rest = old.before + old.after if old else text
     top = Path(checkout.top) if checkout else path.parent
-    groups, candidates = _chosen(list(_groups(store, snapshot, project, rest)), path, top)
+    # A line that came from this very file is either still in it, or was deleted there.
+    groups = [group for group in _groups(store, snapshot, project, rest) if not _is_from(group, path, top)]
+    groups, candidates = _chosen(groups, path, top)
     kept = _within_budget(store, groups, store.workspace.settings.pack_budget if budget is None else budget)
     block = shared_block.render(_body(kept)) if kept or old else ""
     is_same = not block or bool(old and shared_block.checksum(old.body) == shared_block.checksum(_body(kept)))
@@ -109,6 +111,10 @@ def _chosen(groups: list[_Group], path: Path, top: Path) -> tuple[list[_Group], 
 
     chosen = [group for group in groups if all(map(is_chosen, group.facts))]
     return chosen, [fact for group in groups for fact in group.facts if not is_chosen(fact)]
+
+
+def _is_from(group: _Group, path: Path, top: Path) -> bool:
+    return any(os.path.realpath(source) == str(path) for fact in group.facts for source in _sources(fact, top))
 
 
 def _sources(fact: Fact, top: Path) -> list[Path]:

@@ -153,3 +153,12 @@ def test_an_ignored_files_lines_stay_out_after_the_repository_has_moved(memctl, 
         text = memctl("pack", "--project", "shop", "--facts-only", "--into", moved / "AGENTS.md", "--json").json["text"]
         assert "force push" in text and "Fridays" not in text
         (moved / "mine.md").unlink(missing_ok=True)
+
+
+def test_a_rule_that_was_deleted_from_the_file_is_not_written_back(memctl, shop):
+    (rules := shop / "CLAUDE.md").write_text("- Never force push\n- Install with pnpm\n")
+    memctl("remember", "--file", rules)
+    rules.write_text("- Never force push\n")
+    memctl("pack", "--into", rules)
+
+    assert "Tests run with just" in rules.read_text() and "pnpm" not in rules.read_text()
