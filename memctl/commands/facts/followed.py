@@ -82,12 +82,14 @@ def _changed_files(reader: FileReader, given: GivenPath, state: State, unattende
         on_disk = read_content(path) if path.is_file() else b""
         if (content := _trusted_content(path, on_disk, unattended)) is None:
             continue
-        read, seen = reader.place(path, content, given.project), given.digests.get(readable(path), [])
-        now = digest(content, read)
+        # Only a changed file is parsed, or its warnings would come with every run.
+        place, seen = reader.place(path, b"", given.project), given.digests.get(readable(path), [])
+        now = digest(content, place)
         # An edit that the user had us read stands for as long as it and the default branch stay as they were.
-        if now not in seen[:1] and seen != [digest(on_disk, read), now]:
+        if now not in seen[:1] and seen != [digest(on_disk, place), now]:
+            read = reader.place(path, content, given.project)
             reader.check_is_allowed(path, [read])
-            given.digests[readable(path)] = digests(content, read)
+            given.digests[readable(path)] = digests(content, place)
             yield read
 
 

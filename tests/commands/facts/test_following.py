@@ -163,3 +163,11 @@ def test_status_counts_the_lines_that_name_a_deleted_file(memctl, shop):
         memctl("remember", text, "--project", shop)
     assert list(memctl("status", "--json").json["gone_files"].values()) == [["src/tax.py"], ["old/"]]
     assert "2 lines name a file that is gone" in memctl("status").out
+
+
+def test_a_file_is_warned_about_only_when_it_has_changed(memctl, shop):
+    write(shop, {"CLAUDE.md": "@docs/style.md\n\n- Use npm\n"})
+    assert "imports" in memctl("remember", "--file", shop / "CLAUDE.md").err
+    assert "imports" not in memctl("consolidate").err
+    write(shop, {"CLAUDE.md": "@docs/style.md\n\n- Use pnpm\n"})
+    assert "imports" in memctl("consolidate").err
