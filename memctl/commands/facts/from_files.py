@@ -97,8 +97,13 @@ def remember_files(
         return known
 
     change, known = store.write("remember", plan)
-    if followed := [read for read in files if read.file.is_followed]:
-        seen = {_lasting(read.file.path): digests(contents[read.file.path], read) for read in followed}
+    seen = {}
+    for file in (read.file.path for read in files if read.file.is_followed):
+        lasting = expanded(_lasting(file))
+        # A file that only a worktree has is noted as empty, or the next run would take it for deleted.
+        content = contents[file] if lasting.exists() else b""
+        seen[readable(lasting)] = digests(content, reader.place(lasting, b"", project))
+    if seen:
         note_given(store, [GivenPath(_lasting(path), project, list(map(safe_line, tags)), importance, pin, seen)])
     added, retired = list(map(view, change.added())), list(map(view, change.removed()))
     return {"change": change.committed_id, "added": added, "retired": retired, "known": known}

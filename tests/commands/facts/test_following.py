@@ -171,3 +171,17 @@ def test_a_file_is_warned_about_only_when_it_has_changed(memctl, shop):
     assert "imports" not in memctl("consolidate").err
     write(shop, {"CLAUDE.md": "@docs/style.md\n\n- Use pnpm\n"})
     assert "imports" in memctl("consolidate").err
+
+
+def test_a_file_that_only_a_worktree_has_is_kept_and_is_followed_once_merged(memctl, shop, tmp_path):
+    write(shop, {"README.md": "A shop"})
+    git(shop, "worktree", "add", "-qb", "rules", worktree := tmp_path / "rules")
+    write(worktree, {"CLAUDE.md": "- Use npm\n"})
+    memctl("remember", "--file", worktree / "CLAUDE.md")
+    memctl("consolidate")
+    assert set(facts()) == {"Use npm"}
+
+    write(worktree, {"CLAUDE.md": "- Use pnpm\n"})
+    git(shop, "merge", "rules")
+    memctl("consolidate")
+    assert set(facts()) == {"Use pnpm"}
