@@ -92,11 +92,15 @@ class Branches:
         """List the hash and subject of each commit that was reverted since a time, here or on the default branch."""
         tips = [*self._default_tips, *(ref.hash for ref in self._refs if ref.mark == "*")]
         found: list[tuple[str, str]] = []
+        later: set[str] = set()  # A subject that was committed again no longer identifies the reverted commit.
         for commit in self.repository.log(tips, since=since, limit=_MOST_COMMITS) if tips else []:
-            subject = re.fullmatch(r'Re(?:vert|apply) "(.*)"', without_request_number(commit.subject))
+            own = without_request_number(commit.subject)
+            if any(commit.hash.startswith(hash) if hash else own == subject for hash, subject in found):
+                continue  # A revert may be reverted too.
+            subject = _reverted_subject(own)
             hashes = re.findall(r"This reverts commit ([0-9a-f]{7,64})", commit.message) or [""] * bool(subject)
-            if not any(hash and commit.hash.startswith(hash) for hash, _ in found):  # A revert may be reverted too.
-                found += [(hash, without_request_number(subject[1]) if subject else "") for hash in hashes]
+            found += [(hash, "" if subject in later else subject) for hash in hashes]
+            later.add(own)
         return found
 
     def _ref(self, name: str) -> _Ref | None:
@@ -115,6 +119,13 @@ class Branches:
         """Another remote may be a stranger's fork, so only the local branch and origin's count."""
         names = (f"refs/heads/{self.default}", f"refs/remotes/origin/{self.default}")
         return list(dict.fromkeys(ref.hash for ref in self._refs if ref.name in names))
+
+
+def _reverted_subject(subject: str) -> str:
+    """Read from a revert's subject that of the commit which it undoes. git calls a revert of a revert "Reapply"."""
+    if not (found := re.fullmatch(r'(Revert|Reapply) "(.*)"', subject)):
+        return ""
+    return without_request_number(found[2]) if found[1] == "Revert" else f'Revert "{found[2]}"'
 
 
 def _branch_of(ref: str) -> str:

@@ -149,3 +149,22 @@ def test_a_repository_that_is_gone_leaves_the_recap_as_the_chat_had_it(memctl, s
     monkeypatch.chdir(tmp_path)
     shop.rename(tmp_path / "elsewhere")
     assert "To do: Document tax" in hook("claude", "SessionStart", shop)
+
+
+@pytest.mark.parametrize("subject", ['Reapply "Add tax"', 'Revert "Revert "Add tax""'])
+@pytest.mark.parametrize("names_the_hash", [True, False])
+def test_a_revert_is_undone_however_git_or_a_forge_words_that(memctl, shop, subject, names_the_hash):
+    hash = work_on(shop, "tax")
+    git(shop, "merge", "tax")
+    git(shop, "revert", "--no-edit", hash)
+    body = f"This reverts commit {git(shop, 'rev-parse', 'HEAD')}." if names_the_hash else "Reverts acme/shop#4"
+    commit(shop, f"{subject}\n\n{body}", "tax.py")
+    packed = memctl("pack", "--project", "shop").out
+    assert f"{hash} Add tax" in packed and "reverted" not in packed
+
+
+def test_a_commit_made_anew_after_a_revert_is_not_marked(memctl, shop):
+    git(shop, "revert", "--no-edit", commit(shop, "Add tax", "first_try.py"))
+    hash = work_on(shop, "tax")
+    git(shop, "merge", "tax")
+    assert f"{hash} Add tax" in memctl("pack", "--project", "shop").out
