@@ -86,7 +86,8 @@ class Branches:
     def landed(self, since: float) -> set[str]:
         """List the subjects that the default branch has been given since a time, those inside a squash too."""
         lines = (line for commit in self.default_commits(since) for line in commit.message.split("\n"))
-        return {without_request_number(line.strip().removeprefix("* ")) for line in lines if line.strip()}
+        subjects = {line.strip().removeprefix("* ") for line in lines if line.strip()}
+        return subjects | set(map(without_request_number, subjects))  # The number may be the author's own.
 
     def reverted(self, since: float) -> list[tuple[str, str]]:
         """List the hash and subject of each commit that was reverted since a time, here or on the default branch."""

@@ -168,3 +168,13 @@ def test_a_commit_made_anew_after_a_revert_is_not_marked(memctl, shop):
     hash = work_on(shop, "tax")
     git(shop, "merge", "tax")
     assert f"{hash} Add tax" in memctl("pack", "--project", "shop").out
+
+
+def test_a_rebased_branch_is_merged_though_its_subject_names_an_issue(memctl, shop):
+    work_on(shop, "tax")
+    git(shop, "checkout", "-q", "tax")
+    commit(shop, "Round the tax (#12)", "tax.py")
+    git(shop, "checkout", "-q", "main")
+    commit(shop, "Add mail", "mail.py")
+    git(shop, "cherry-pick", "main..tax")
+    assert "has been merged" in memctl("pack", "--project", "shop").out
