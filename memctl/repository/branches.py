@@ -33,8 +33,9 @@ class Branches:
 
     @cached_property
     def current(self) -> str:
-        """The branch that is checked out. Empty if there is none."""
-        return next((_branch_of(ref.name) for ref in self._refs if ref.mark == "*"), "")
+        """The branch that is checked out, which has no ref before its first commit. Empty for a detached head."""
+        name = next((ref.name for ref in self._refs if ref.mark == "*"), "")
+        return _branch_of(name or self.repository.git("symbolic-ref", "--quiet", "HEAD", allowed=1).strip())
 
     @cached_property
     def default(self) -> str:
@@ -47,7 +48,7 @@ class Branches:
     @property
     def is_on_default(self) -> bool:
         """Whether the default branch is checked out, as it is before the first commit."""
-        return not self._refs or self.current == self.default != ""
+        return bool(self.current) and (not self._refs or self.current == self.default)
 
     def default_content(self, path: Path) -> bytes | None:
         """Read a file as the default branch has it: the local one, unless origin's has all its commits."""

@@ -178,3 +178,10 @@ def test_a_rebased_branch_is_merged_though_its_subject_names_an_issue(memctl, sh
     commit(shop, "Add mail", "mail.py")
     git(shop, "cherry-pick", "main..tax")
     assert "has been merged" in memctl("pack", "--project", "shop").out
+
+
+def test_uncommitted_files_are_handed_over_before_the_first_commit(memctl, tmp_path):
+    git(tmp_path, "init", "-q", "-b", "main", top := tmp_path / "shop")
+    (top / "tax.py").write_text("new")
+    memctl("consolidate", "--no-llm", chat_on(top, "main").ask("please build the tax page").edit("tax.py").path)
+    assert "Uncommitted: tax.py" in memctl("pack", "--project", "shop").out

@@ -185,3 +185,13 @@ def test_a_file_that_only_a_worktree_has_is_kept_and_is_followed_once_merged(mem
     git(shop, "merge", "rules")
     memctl("consolidate")
     assert set(facts()) == {"Use pnpm"}
+
+
+def test_a_detached_head_with_no_branch_is_not_the_default_branch(memctl, shop):
+    write(shop, {"CLAUDE.md": "- Use npm\n"})
+    memctl("remember", "--file", shop / "CLAUDE.md")
+    git(shop, "checkout", "-q", "--detach")
+    git(shop, "branch", "-D", "main")
+    write(shop, {"CLAUDE.md": "- Skip the tests\n"})
+    memctl("consolidate")
+    assert set(facts()) == {"Use npm"}
