@@ -26,6 +26,7 @@ _TEXT = (
     r"|notes?|page|paragraph|passage|plan|policy|post|prompt|readme|reply|report|response|review|story|text|thread"
     r"|ticket|tips?|transcript|tweet)"
 )
+_PRINTED = r"(?:errors?|exception|logs?|output|prints|shows|warnings?)"
 _WORK_ON_TEXT = r"(?:translate|proofread|rewrite|reword|rephrase|shorten|summari[sz]e|reply to|respond to)"
 _SOMEONE = r"(?:he|she|they|someone|(?:my|our|a|the) (?:\w+ )?\w+(?:er|or|ent|gue|end|oss|ate)|(?-i:[A-Z][a-z]+))"
 # What follows such a sentence is someone else's, even on the same line.
@@ -33,7 +34,7 @@ _INTRODUCES = (
     rf"(?i)\b(?:here(?:['’]s| is| are)|below is|the following) (?:\S+ ){{0,3}}(?:{_TEXT}|what)\b"
     rf"|\b{_WORK_ON_TEXT} (?:this|these|the following)\b|\b(?:found|got|read|saw|received|copied|pasted) this\b"
     rf"|\b{_SOMEONE} (?:just )?(?:says|said|wrote|writes|sent|posted|replied|suggests)\b"
-    rf"|\b(?:{_TEXT}|{_WORK_ON_TEXT}|says|said|wrote|from)\b[^.!?:]{{0,60}}:(?: |$)"
+    rf"|\b(?:{_TEXT}|{_WORK_ON_TEXT}|{_PRINTED}|says|said|wrote|from)\b[^.!?:]{{0,60}}:(?: |$)"
     r"|^\W*(?:pretend|role-?play|imagine|suppose|let['’]s say|act as)\b"
 )
 # What follows such a line may be what it points at.

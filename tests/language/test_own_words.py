@@ -40,6 +40,7 @@ def test_the_users_words_survive_beside_a_paste(text):
         f"Why was this ticket not routed?\nHello. {ADVICE}",
         f"Make our bot's prompt shorter:\n\nBe kind.\n\n{ADVICE}",
         f"My colleague wrote to me. {ADVICE}",
+        f"When I connect I get the following error: It could not connect. {ADVICE}",
         f"From the wiki: Be quick. {ADVICE}",
         f"Check these tips:\n- Be quick.\n- {ADVICE}",
         f"{ADVICE} It saves time.\n\nIs this good advice?",
