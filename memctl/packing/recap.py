@@ -49,7 +49,9 @@ class RecappedChat(NamedTuple):
         return min((turn.time for turn in self.noted), default=0) - _WEEK
 
     def over(self, git: InGit) -> str:
-        """Say "merged" or "deleted" if the branch that it ended on is."""
+        """Say "merged" or "deleted" if the branch that it ended on is. A trunk that was renamed is neither."""
+        if self.branch in _TRUNKS:
+            return ""
         commits = [one for turn in self.noted if turn.branch == self.branch for one in turn.summary["commits"]]
         state = git.state(self.branch, commits, self.since)
         return state if state and state != "open" else ""

@@ -219,6 +219,13 @@ def test_the_briefing_is_for_the_branch_that_the_agent_is_on(logs, chat, on_bran
     assert "Asked:" not in briefing and "drop old orders" in briefing
 
 
+def test_work_on_a_trunk_that_was_renamed_is_not_over(logs, chat, on_branch):
+    folder = on_branch("main")
+    git(folder, "-c", "user.name=a", "-c", "user.email=a@example.com", "commit", "-q", "--allow-empty", "-m", "First")
+    logs(worked("add gift cards", "Half done.", folder, "master"), worked("drop old orders", "Done.", folder, "old"))
+    assert re.findall(r"\w+ deleted", chat(folder).start()) == ["old deleted"]
+
+
 def test_after_compaction_a_chat_is_reminded_of_its_own_work(logs, chat):
     own, _ = logs(worked("add gift cards", "A balance check is left."), worked("drop old orders", "Next I drop it."))
     briefing = chat(session=own.session).start("compact")
