@@ -55,6 +55,9 @@ class SettingsFile:
             self._values = defaults | self._values
             self._text, self.changed = self._edited_json(), True
 
+    def holds_only(self, values: dict[str, Any]) -> bool:
+        return bool(self._values == values)
+
     def save(self) -> None:
         # A link to a dotfiles folder stays a link, and the stage is private because these files can hold keys.
         target = self.path.resolve()

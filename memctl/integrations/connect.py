@@ -127,6 +127,9 @@ def _configure(name: str, hook: str | None, server: list[str] | None, dry_run: b
     if not dry_run:
         for file in changed:
             file.save()
+        # Only a file of memctl's own has a header.
+        if not hook and agent.hooks_header and files[agent.hooks_file].holds_only(agent.hooks_header):
+            agent.hooks_file.unlink()
     return {
         "agent": name,
         "files": [str(file.path) for file in changed],

@@ -57,7 +57,7 @@ def test_copilot_gets_a_hooks_file_of_its_own_and_keeps_its_other_servers(memctl
     assert memctl("connect", "copilot", "--json").json["files"] == []
 
     assert memctl("connect", "copilot", "--remove").code == 0
-    assert servers.read_text() == original and connected_agents(workspace) == {}
+    assert servers.read_text() == original and not (Path.home() / ".copilot/hooks/memctl.json").exists()
 
 
 def test_a_hook_whose_python_is_gone_does_not_make_copilot_deny_the_call(memctl):
