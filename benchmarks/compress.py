@@ -33,7 +33,7 @@ SMALLEST = 300
 PATH = re.compile(r"(?:[\w.~-]*/)*[\w-]+\.(?:py|rs|js|ts|md|txt|json|jsonl|toml|ya?ml|sh|go|lock|log)\b")
 IDENTIFIER = re.compile(r"\b(?:[A-Za-z]\w*_\w+|[a-z]+[A-Z]\w*|[A-Z][a-z]+[A-Z]\w*)\b")
 COUNT_ONLY = """import json, sys
-from memctl.tokens import count_tokens
+from memctl.base.tokens import count_tokens
 print(sum(count_tokens(message["content"] or "") for message in json.load(open(sys.argv[1]))))"""
 
 

@@ -1,4 +1,5 @@
 import shlex
+import sys
 from itertools import groupby
 from typing import TYPE_CHECKING, Annotated
 
@@ -78,6 +79,8 @@ def remember(
             before=before or [],
         )
     output.show(fact, as_json, lambda fact: _remembered(fact, dry_run))
+    if fact["new"] and not (fact["project"] or as_json) and sys.stderr.isatty():
+        output.tell("It holds in every project. For this repository alone, use --project .")
     for old in [] if as_json else fact["similar"]:
         output.tell(f"This looks like an older version: {shorten(old['text'], 100)}")
         output.tell(f"  If so: memctl remember {shlex.quote(fact['text'])} --replaces {short(old['id'])}")

@@ -53,7 +53,7 @@ def why(store: Store, wanted: str, scope: Scope = EVERYTHING) -> Why:
     if not found and not code:
         raise MemctlError(
             f"No fact matches {shorten(wanted, 60)!r}, and it is no commit or file here.",
-            fix="Find it with `memctl search`.",
+            fix="Find words from a chat with `memctl search`, and open any other id with `memctl show`.",
         )
     fact = None if code and len(found) != 1 else only_fact(found, wanted)
     entries, messages = read_records(store, snapshot, [fact.entry or "", *cited(fact)] if fact else [], scope)
