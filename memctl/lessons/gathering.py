@@ -8,6 +8,7 @@ from memctl.language.rules import is_correction, is_rule
 from memctl.lessons.commands import Verdicts, everyday_commands, verdicts_in
 from memctl.lessons.decisions import Decision, decision_in, decisions
 from memctl.lessons.directions import Said, directions, said_in
+from memctl.lessons.findings import Finding, broken_rules, findings_in
 from memctl.lessons.hints import Hint, Seen
 from memctl.lessons.pitfalls import Calls, calls_in, pitfalls
 from memctl.lessons.shell import name_of, parts_of
@@ -21,6 +22,7 @@ class Lessons(TypedDict):
 
     said: list[Said]
     calls: Calls
+    findings: list[Finding]
     verdicts: Verdicts
     decision: Decision | None
     objection: list[str] | None  # The words of its request, if that corrects the agent.
@@ -33,6 +35,7 @@ def lessons_in(turn: Turn) -> Lessons:
     return Lessons(
         said=said_in(request["id"], own) if request else [],
         calls=calls_in(turn),
+        findings=findings_in(turn),
         verdicts=verdicts_in(turn),
         decision=decision_in(turn, own),
         objection=sorted(parts_of(opening)) if is_correction(opening) or is_rule(opening) else None,
@@ -43,9 +46,13 @@ def hints_of(project: str, turns: list[Seen[Lessons]]) -> list[Hint]:
     """Gather a project's hints from its turns, which come oldest first. Of each kind, the best come first."""
     steps = {step for turn in turns for step in turn.note["calls"]["passed"]}
     names = {name for name in set(map(name_of, steps)) if main_steps(name)}
+    mistakes = [
+        *pitfalls([Seen(*turn[:2], turn.note["calls"]) for turn in turns], _objections(turns)),
+        *broken_rules([Seen(*turn[:2], turn.note["findings"]) for turn in turns]),
+    ]
     return [
         *directions([Seen(*turn[:2], turn.note["said"]) for turn in turns], project, sorted(names)),
-        *pitfalls([Seen(*turn[:2], turn.note["calls"]) for turn in turns], _objections(turns)),
+        *sorted(mistakes, key=lambda hint: -len(hint.chats)),
         *everyday_commands([Seen(*turn[:2], turn.note["verdicts"]) for turn in turns]),
         *decisions([Seen(*turn[:2], turn.note["decision"]) for turn in turns]),
     ]

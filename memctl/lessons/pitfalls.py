@@ -32,8 +32,11 @@ _GIVES_A_REASON = (
     r"|(?:un|in|il)(?:known|recogni[sz]ed|able|supported|valid|legal)|cannot|must|require\w*|out of)\b|n't\b"
     r"|error|fail|fatal|[^\x00-\u2000]"
 )
-# A check that did not fail, or a program's own hint on how to force it.
-_NO_CAUSE = r"(?i)^hint|(?:passed|skipped)$|^\W*hook id"
+# A check that did not fail, a program's own hint on how to force it, a bare verdict, or a report on one run elsewhere.
+_NO_CAUSE = (
+    r"(?i)^hint|(?:passed|skipped)$|^\W*hook id|\b(?:task|job|step|command|script) failed\W*$"
+    r"|://\S*\d{6}|\dT\d\d:\d\d:\d\d"
+)
 _STAGING = r"git add (?!-A|--all|\. )"  # Of named files: to stage all might commit what the user keeps out.
 _ORIGIN = r"^\S*: line \d+: |^\(eval\):|^/\S*sh: "
 
@@ -111,11 +114,12 @@ def _causes(run: Run, later: list[Run]) -> list[Cause]:
         if is_reason and signature(line) and not re.search(_RED, line) and not re.search(_NO_CAUSE, line):
             # An error that ends in a colon names what it is about on the next line.
             error = "\n".join(lines[lines.index(line) :][:2]) if line.endswith(":") else line
-            named = max(steps, key=lambda step: len(_named_words(step, error)))
+            likeliest = _likeliest_step(run, parts_of(" ".join(lines)))
+            named = max(steps, key=lambda step: (len(_named_words(step, error)), step == likeliest))
             if _named_words(named, error):
                 found.append((error, named, True))
             elif line in run.errors:
-                found.append((error, _likeliest_step(run, parts_of(" ".join(lines))), False))
+                found.append((error, likeliest, False))
     # A line that only says "Failed" tells less than one that says why.
     found.sort(key=lambda one: (not one[2], one[0].endswith("Failed")))
     return [_cause(run, later, *one) for one in found[:_MOST_CAUSES]]

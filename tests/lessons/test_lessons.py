@@ -100,6 +100,35 @@ def test_an_ordinary_red_test_is_no_pitfall(logs, chat):
     assert "Tool errors" not in chat().start() + chat().fail("pytest", red)
 
 
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("cmd/kiln.go:12:3: ", "Error return value of `f.Close` is not checked (errcheck)"),
+        ("kiln/tax.py:40:5: ", "B904 Within an `except` clause, raise exceptions with `raise ... from err`"),
+        ("  7:10  error  ", "Unexpected any. Specify a different type @typescript-eslint/no-explicit-any"),
+    ],
+)
+def test_a_linters_rule_is_briefed_once_three_chats_have_broken_it(logs, chat, line, message):
+    broke = tried("make lint", f"{line}{message}\n[lint] ERROR task failed")
+    logs(broke, broke)
+    assert "Tool errors" not in chat().start()
+    logs(broke)
+    assert re.findall("^- .*", section(chat().start(), "Tool errors"), re.M) == [
+        f"- The linter found this in 3 chats: {message}"
+    ]
+
+
+def test_a_report_on_a_run_elsewhere_is_no_pitfall(logs, chat):
+    logs(*[tried("gh pr checks 16", "lint fail 1m25s https://example.com/runs/21737772150")] * 2)
+    assert "Tool errors" not in chat().start()
+
+
+def test_of_steps_that_an_error_names_alike_the_one_that_printed_it_failed(logs, chat):
+    error = "error: failed to push some refs to 'host:kiln.git'"
+    logs(tried("git add a.py && git commit -m x && git push", error, "git pull --rebase", "git push"))
+    assert "Then ran: `git pull --rebase && git push`" in chat().fail("git push", error)
+
+
 def test_an_error_that_recurs_comes_with_the_files_that_got_past_it(logs, chat):
     error = "error: the schema cache is out of date"
 
