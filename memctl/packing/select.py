@@ -11,8 +11,9 @@ from memctl.index.passages import MEDIA, SECTION, DocumentRow, Passage
 from memctl.index.reading import IndexReader, StoredHint
 from memctl.index.schema import CHAT, DIGEST, ENTRY, EXTRACT, FACT, PROSE, RECAP, SKILL
 from memctl.index.scope import Scope
+from memctl.language.stems import root
 from memctl.language.triggers import split_triggers
-from memctl.language.words import content_words
+from memctl.language.words import is_content, words
 from memctl.packing.budget import SMALLEST_CUT, PackBudget, Size
 from memctl.packing.costs import shortened
 from memctl.packing.options import PackOptions, Priority
@@ -77,9 +78,13 @@ class Selector:
         spare = self.budget.room.minus(self.share(share))
         self._take(self._records(ids, looser=True), "working", Size(*(max(0, part) for part in spare)))
 
+    @cached_property
+    def _other_lines(self) -> dict[str, DocumentRow]:
+        return self._reader.other_rows(FACT, PROSE)
+
     def add_learned(self, spare: Size) -> None:
         """Add the strongest of a project's lines that a model wrote, whatever their tier."""
-        rows = self._reader.working_set() | self._reader.other_rows(FACT)
+        rows = self._reader.working_set() | self._other_lines
         facts = (row.fact for row in rows.values() if row.fact and _is_in_its_file(row) and not row.waits_for_trigger)
         strongest = strongest_first(filter(_is_learned, facts), self._today)
         for candidate in self._records(fact.id for fact in strongest):
@@ -116,7 +121,7 @@ class Selector:
     def add_triggered(self) -> None:
         """Add the lines that have a trigger, unless the reader's hooks will bring them."""
         if not self._options.has_tool_hooks:
-            rows = self._reader.working_set() | self._reader.other_rows(FACT, PROSE)
+            rows = self._reader.working_set() | self._other_lines
             waiting = (id for id, row in rows.items() if row.waits_for_trigger and _is_in_its_file(row))
             self._take(self._records(waiting), "hot")
 
@@ -179,7 +184,7 @@ class Selector:
         return passage.role == "user" and any(text in normalise(fact.text) for fact in self._known_facts())
 
     def _hot_facts(self) -> list[str]:
-        rows = {id: row for id, row in self._reader.other_rows(FACT, PROSE).items() if not row.waits_for_trigger}
+        rows = {id: row for id, row in self._other_lines.items() if not row.waits_for_trigger}
         facts = [row.fact for row in rows.values() if row.fact and self._holds(row)]
         hot = strongest_first((fact for fact in facts if self._scope.as_of or fact.status == "live"), self._today)
         admitted = (candidate.item.first.id for candidate in self._records(fact.id for fact in hot))
@@ -327,7 +332,10 @@ def _is_learned(fact: Fact) -> bool:
     return fact.by == "model" and bool(fact.project) and fact.importance < EVERGREEN_IMPORTANCE and not fact.pinned
 
 
-_words_of = lru_cache(maxsize=1000)(content_words)
+@lru_cache(maxsize=1000)
+def _roots_of(text: str) -> set[str]:
+    """Collect the roots of a text's words. Loading a stemmer would take a fifth of a briefing's time."""
+    return {root(word) for word in words(text) if is_content(word)}
 
 
 def _covers(fact: Fact, hint: StoredHint) -> bool:
@@ -337,8 +345,7 @@ def _covers(fact: Fact, hint: StoredHint) -> bool:
         return hint.kind == "pitfall" and bool(quotes)
     sentence = normalise(hint.text.partition('"')[2].rpartition('"')[0])
     # A habit is asked for in much the same words each time. What was said after the line may be a change of mind.
-    words = content_words(sentence)
-    if instant(hint.at) <= instant(fact.said) and words and words <= _words_of(fact.text):
+    if instant(hint.at) <= instant(fact.said) and set() < _roots_of(sentence) <= _roots_of(fact.text):
         return True
     # A few words of a long sentence may leave out another direction that it gives.
     return any(sentence in quote or (quote in sentence and 2 * len(quote) >= len(sentence)) for quote in quotes)
